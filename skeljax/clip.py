@@ -1,0 +1,108 @@
+"""Clips as readers give them, and batches as models take them.
+
+A joint that was not seen has all its coordinates at zero. So has every joint of an absent body.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from skeljax.errors import UserError
+from skeljax.skeleton import Skeleton
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    """One recording at its true length. Bodies are in order of importance."""
+
+    joints: Float[np.ndarray, "M T V C"]
+    skeleton: Skeleton
+    confidence: Float[np.ndarray, "M T V"] | None = None
+
+    def __post_init__(self) -> None:
+        """Stores float32, and turns joints that are not finite into unseen ones."""
+        with np.errstate(over="ignore"):
+            joints = np.asarray(self.joints, np.float32)
+        if joints.ndim != 4 or joints.shape[2:] not in [(len(self.skeleton), c) for c in (2, 3)]:
+            raise UserError(
+                f"joints of shape {joints.shape} are not [bodies, frames, {len(self.skeleton)}, "
+                f"2 or 3], as the skeleton {self.skeleton.name} needs."
+            )
+        if not np.isfinite(joints).all():
+            joints = np.where(np.isfinite(joints).all(-1, keepdims=True), joints, np.float32(0))
+        object.__setattr__(self, "joints", joints)
+        if self.confidence is not None:
+            confidence = np.asarray(self.confidence, np.float32)
+            if confidence.shape != joints.shape[:3]:
+                raise UserError(
+                    f"confidence of shape {confidence.shape} does not fit joints of {joints.shape}."
+                )
+            usable = np.isfinite(confidence) & joints.any(-1)
+            object.__setattr__(self, "confidence", np.where(usable, confidence, np.float32(0)))
+
+    def __len__(self) -> int:
+        return self.joints.shape[1]
+
+    def take(self, bodies: Any = slice(None), frames: Any = slice(None)) -> "Clip":
+        """Some of the bodies and frames, each given as a slice or as indices."""
+        confidence = None if self.confidence is None else self.confidence[bodies][:, frames]
+        return Clip(self.joints[bodies][:, frames], self.skeleton, confidence)
+
+    def thinned(self, frames: int) -> "Clip":
+        """At most that many frames, evenly spaced."""
+        if len(self) <= frames:
+            return self
+        return self.take(frames=np.linspace(0, len(self) - 1, frames).round().astype(int))
+
+    def on(self, skeleton: Skeleton) -> "Clip":
+        """The clip in another layout. Joints map by name; those that it lacks are unseen."""
+        if skeleton.joints == self.skeleton.joints:
+            return dataclasses.replace(self, skeleton=skeleton)
+        place = {joint: index for index, joint in enumerate(self.skeleton.joints)}
+        source = np.array([place.get(joint, -1) for joint in skeleton.joints])
+        if 2 * (source >= 0).sum() < len(skeleton):
+            raise UserError(
+                f"its skeleton, {self.skeleton.name}, has only {(source >= 0).sum()} of the "
+                f"{len(skeleton)} joints of {skeleton.name}."
+            )
+        joints = np.where(source[:, None] >= 0, self.joints[:, :, source], 0)
+        confidence = None if self.confidence is None else self.confidence[:, :, source]
+        return Clip(joints, skeleton, confidence)
+
+
+class Batch(NamedTuple):
+    """Clips padded with zeros to one shape, as NumPy or JAX arrays."""
+
+    joints: Float[Any, "B M T V C"]
+    confidence: Float[Any, "B M T V"] | None
+    length: Any  # int32 [B]: the true number of frames
+
+
+@dataclasses.dataclass(frozen=True)
+class ClipShape:
+    """What a dataset gives and a model takes."""
+
+    skeleton: Skeleton
+    dimensions: int  # 2 or 3
+    has_confidence: bool
+    slots: int  # bodies in a batch; a clip's further bodies are left out
+    max_frames: int  # frames in a batch; a longer clip is thinned
+
+    def batch(self, clips: Sequence[Clip]) -> Batch:
+        """Pads clips of this skeleton. Where one has no confidence, its seen joints get 1."""
+        shape = (len(clips), self.slots, self.max_frames, len(self.skeleton))
+        joints = np.zeros((*shape, self.dimensions), np.float32)
+        confidence = np.zeros(shape, np.float32) if self.has_confidence else None
+        length = np.zeros(len(clips), np.int32)
+        for row, whole in enumerate(clips):
+            clip = whole.thinned(self.max_frames)
+            kept = clip.joints[: self.slots]
+            place = np.s_[row, : len(kept), : len(clip)]
+            joints[place], length[row] = kept, len(clip)
+            if confidence is not None:
+                known = clip.confidence
+                confidence[place] = kept.any(-1) if known is None else known[: self.slots]
+        return Batch(joints, confidence, length)
