@@ -12,3 +12,4 @@ class Reading:
     max_frames: int = 300  # longer clips are thinned to this
     skeleton: str = ""  # a built-in layout or a JSON file, for files that do not name their joints
     split: str = ""  # which split of a processed dataset that holds several, such as xsub
+    dimensions: int = 0  # 2 or 3: whether a third value is confidence or z; 0 decides from the data

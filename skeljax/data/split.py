@@ -1,0 +1,39 @@
+"""Seeded splits for data that comes without one."""
+
+import numpy as np
+
+
+def hold_out(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask of about `share` of each class's clips.
+
+    A group (a subject, a recording; "" is none) stays whole, and every class keeps a clip on the
+    training side. The mask is empty only if that leaves no choice, or the share is 0.
+    """
+    _, labels = np.unique(labels, return_inverse=True)
+    _, unit = np.unique(groups, return_inverse=True)
+    _, unit = np.unique(
+        np.where(np.asarray(groups) == "", -1 - np.arange(len(labels)), unit), return_inverse=True
+    )
+    held = np.zeros(len(labels), bool)
+    if not share or not len(labels):
+        return held
+    members = np.split(np.argsort(unit, kind="stable"), np.cumsum(np.bincount(unit))[:-1])
+    total = np.bincount(labels)
+    # At least one clip of each class is wanted, so that every class is scored if it can be.
+    wanted = np.maximum(share * total, 1)
+    taken = np.zeros_like(total)
+    least_harm, fallback = np.inf, None
+    for index in np.random.default_rng(seed).permutation(len(members)):
+        classes, counts = np.unique(labels[members[index]], return_counts=True)
+        if (taken[classes] + counts == total[classes]).any():
+            continue
+        short = wanted[classes] - taken[classes]
+        harm = (((short - counts) ** 2 - short**2) / total[classes]).sum()
+        if harm < 0:
+            taken[classes] += counts
+            held[members[index]] = True
+        elif harm < least_harm:
+            least_harm, fallback = harm, members[index]
+    if not held.any() and fallback is not None:
+        held[fallback] = True
+    return held
