@@ -31,7 +31,9 @@ class SourceFile:
             status = Path(path).stat()
         except OSError as error:
             raise UserError(f"{path}: cannot be read ({error.strerror}).") from error
-        return cls(str(path), "", name, status.st_size, status.st_mtime_ns)
+        # Copying tools preserve the first of these times, but cannot set the second.
+        stamp = status.st_mtime_ns << 64 | status.st_ctime_ns
+        return cls(str(path), "", name, status.st_size, stamp)
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else self.path
@@ -46,7 +48,7 @@ class SourceFile:
             raise UserError(f"has {self.size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
         try:
             if self.member:
-                return _archive(self.path, Path(self.path).stat().st_mtime_ns).read(self.member)
+                return _archive(self.path, Path(self.path).stat().st_ctime_ns).read(self.member)
             return Path(self.path).read_bytes()
         except (KeyError, *_ZIP_ERRORS) as error:
             raise UserError(f"cannot be read ({error}).") from error
@@ -82,7 +84,10 @@ def by_id(files: Iterable[tuple[str, SourceFile]]) -> dict[str, SourceFile]:
 
 
 def _checksum(file: SourceFile) -> int:
-    return file.stamp if file.member else zlib.crc32(file.read())
+    try:
+        return file.stamp if file.member else zlib.crc32(file.read())
+    except UserError as error:
+        raise UserError(f"{file}: {error}") from error
 
 
 def _is_clutter(part: str) -> bool:

@@ -1,0 +1,166 @@
+"""Reads every clip of a listing once, checks it, and writes the prepared folder."""
+
+import dataclasses
+import hashlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from skeljax.clip import Clip, ClipShape
+from skeljax.data.catalogue import Catalogue, Entry, Index, Repaired
+from skeljax.data.prepared import REPORT, SHARD_CLIPS, Prepared
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+
+PARALLEL_BYTES = 200 << 20  # a smaller source is read sooner than processes start
+_MOST_PROCESSES = 8  # more would wait for the one that writes
+_ERRORS_SHOWN = 8
+
+
+def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: Path) -> None:
+    """Fills `folder`. If many files are bad, `damage_list` names those that the error omits."""
+    from skeljax.data.builder import write_dataset
+
+    listing = catalogue.list_clips()
+    entries = listing.entries
+    if not entries:
+        raise UserError(f"The source holds no usable clip of {catalogue.corpus}. Check --source.")
+    parallel = listing.parallel and sum(file.size for file in catalogue.files) > PARALLEL_BYTES
+    results = _read_in_parallel(entries, reading) if parallel else _read_here(entries, reading)
+    survey = _Survey(damage_list)
+    pause = 0.2 if sys.stderr.isatty() else 30  # seconds; a log file needs few updates
+    with tqdm(
+        results, "Reading", len(entries), unit=" clips", mininterval=pause, delay=pause
+    ) as progress:
+        write_dataset(folder, survey.check(entries, iter(progress)), len(entries))
+
+    index = Index(
+        classes=tuple(listing.classes),
+        ids=np.array([entry.id for entry in entries]),
+        labels=np.array([entry.label for entry in entries], np.int32),
+        groups=np.array([entry.group for entry in entries]),
+        sides=np.array([entry.side for entry in entries]),
+        digests=np.array(survey.digests),
+        bodies=np.array(survey.bodies, np.int32),
+    )
+    assert survey.shape is not None
+    Prepared(index, survey.shape, tuple(listing.notes)).save(folder)
+    lines = [f"{clip_id}\tdropped\t{why}" for clip_id, why in listing.dropped.items()]
+    _write_lines(folder / REPORT, ["clip\toutcome\twhy", *lines, *survey.report])
+
+
+@dataclasses.dataclass
+class _Survey:
+    """Checks clips on their way to the builder, and keeps what the index needs of them."""
+
+    damage_list: Path
+    shape: ClipShape | None = None
+    digests: list[str] = dataclasses.field(default_factory=list)
+    bodies: list[int] = dataclasses.field(default_factory=list)
+    report: list[str] = dataclasses.field(default_factory=list)
+
+    def check(
+        self, entries: Sequence[Entry], results: Iterator[Repaired | UserError]
+    ) -> Iterator[tuple[Entry, Clip]]:
+        """After a bad clip, yields no more but reads on, so as to name all bad clips at once."""
+        errors: list[str] = []
+        for entry, result in zip(entries, results, strict=True):
+            try:
+                if isinstance(result, UserError):
+                    raise result
+                self._add(entry, result)
+            except UserError as error:
+                errors.append(f"{entry.origin}: {error}")
+            else:
+                if not errors:
+                    yield entry, result.clip
+        if errors:
+            raise UserError(self._describe(errors))
+
+    def _add(self, entry: Entry, result: Repaired) -> None:
+        clip = result.clip
+        slots, frames, _, dimensions = clip.joints.shape
+        shape = self.shape or ClipShape(clip.skeleton, dimensions, False, 1, 1)
+        if (clip.skeleton, dimensions) != (shape.skeleton, shape.dimensions):
+            raise UserError(
+                f"has {dimensions}-D joints of {clip.skeleton.name}, but the clips before it have "
+                f"{shape.dimensions}-D joints of {shape.skeleton.name}."
+            )
+        self.shape = dataclasses.replace(
+            shape,
+            has_confidence=shape.has_confidence or clip.confidence is not None,
+            slots=max(shape.slots, slots),
+            max_frames=max(shape.max_frames, frames),
+        )
+        digest = hashlib.sha256(repr(clip.joints.shape).encode() + clip.joints.tobytes())
+        digest.update(b"" if clip.confidence is None else clip.confidence.tobytes())
+        self.digests.append(digest.hexdigest()[:24])
+        self.bodies.append(int(clip.joints.any((1, 2, 3)).sum()))
+        if not self.bodies[-1]:
+            why = "no body: left out of training, but kept in a test split"
+            self.report.append(f"{entry.id}\tempty\t{'; '.join([*result.repairs, why])}")
+        elif result.repairs:
+            self.report.append(f"{entry.id}\trepaired\t{'; '.join(result.repairs)}")
+
+    def _describe(self, errors: list[str]) -> str:
+        lines = errors[:_ERRORS_SHOWN]
+        if len(errors) > _ERRORS_SHOWN:
+            _write_lines(self.damage_list, errors)
+            lines.append(f"... and {len(errors) - len(lines):,} more, all in {self.damage_list}")
+        them = "this file" if len(errors) == 1 else f"these {len(errors):,} files"
+        return "\n".join([*lines, f"Nothing was prepared. Replace or remove {them}."])
+
+
+def _read(entry: Entry, reading: Reading) -> Repaired | UserError:
+    """The clip as it is stored: within the limits of `reading`, and without empty last slots."""
+    try:
+        result = entry.read()
+    except UserError as error:
+        return UserError(str(error))  # without the traceback, which holds the file's content
+    whole, repairs = result if isinstance(result, Repaired) else (result, ())
+    clip = whole.take(slice(reading.slots)).thinned(reading.max_frames)
+    if len(clip) < len(whole):
+        repairs = [*repairs, f"thinned from {len(whole)} to {len(clip)} frames"]
+    filled = np.flatnonzero(clip.joints.any((1, 2, 3)))
+    if filled.size:
+        return Repaired(clip.take(slice(filled[-1] + 1)), repairs)
+    return Repaired(Clip(np.zeros((1, 1, *clip.joints.shape[2:])), clip.skeleton), repairs)
+
+
+def _read_here(entries: Sequence[Entry], reading: Reading) -> Iterator[Repaired | UserError]:
+    return (_read(entry, reading) for entry in entries)
+
+
+def _read_in_parallel(entries: Sequence[Entry], reading: Reading) -> Iterator[Repaired | UserError]:
+    # joblib neither forks, which JAX's threads forbid, nor imports the user's script again.
+    processes = min(joblib.cpu_count(), _MOST_PROCESSES)
+    with (
+        joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)),
+        joblib.Parallel(processes, return_as="generator", max_nbytes=None) as parallel,
+    ):
+        # A shard at a time, or the readers could run ahead of the writer without limit.
+        for start in range(0, len(entries), SHARD_CLIPS):
+            shard = entries[start : start + SHARD_CLIPS]
+            yield from parallel(joblib.delayed(_read)(entry, reading) for entry in shard)
+
+
+def _end_with(parent: int) -> None:
+    """Makes this worker exit if its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _write_lines(path: Path, lines: Sequence[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8", "backslashreplace")
