@@ -90,7 +90,7 @@ def _jump(t: Curve, tempo: float) -> Motion:
     return [
         (_hold(t, 0.08, 0.44, 0.16) + 0.7 * _hold(t, 0.6, 0.92, 0.14), crouch),
         (_hold(t, 0.32, 0.76, 0.2), _both(arm=75 * tempo, arm_out=12, elbow=35)),
-        (flight, _both(toe=-35) | {"hop": 0.2}),
+        (flight, {"hop": 0.2, **_both(toe=-35)}),
     ]
 
 

@@ -17,14 +17,15 @@ _SIDE_ANGLES = ("arm", "arm_out", "arm_twist", "elbow", "wrist", "leg", "leg_out
 ANGLES = ("lean", "nod", "turn", "tilt", *(f"{s}_{angle}" for s in SIDES for angle in _SIDE_ANGLES))
 
 _X, _Y, _Z = range(3)
+_Bones = dict[str, tuple[str, str, tuple[float, float, float]]]
 # joint: (the joint it hangs from, the part that turns it, its offset on an adult of 1.75 m)
-_TRUNK = {
+_TRUNK: _Bones = {
     "spine_mid": ("spine_base", "waist", (0, 0.29, 0)),
     "spine_shoulder": ("spine_mid", "chest", (0, 0.22, 0)),
     "neck": ("spine_shoulder", "chest", (0, 0.07, 0)),
     "head": ("neck", "skull", (0, 0.14, 0.02)),
 }
-_LEFT_LIMBS = {
+_LEFT_LIMBS: _Bones = {
     "{}_shoulder": ("spine_shoulder", "chest", (0.18, -0.04, 0)),
     "{}_elbow": ("{}_shoulder", "{}_upper_arm", (0, -0.28, 0)),
     "{}_wrist": ("{}_elbow", "{}_forearm", (0, -0.25, 0)),
