@@ -9,7 +9,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -74,7 +73,7 @@ class _Shards:
         self._folder = folder
         options = "readahead_buffer_size:0,max_parallelism:0"
         self._readers = [
-            ArrayRecordReader(str(path), options, file_reader_buffer_size=1 << 12)
+            ArrayRecordReader(str(path), options, file_reader_buffer_size=1 << 15)
             for path in shard_paths(folder)
         ]
 
@@ -126,9 +125,12 @@ def _decoder(shape: ClipShape) -> Any:
 @functools.cache
 def _tensorflow() -> Any:
     """TensorFlow, silenced, and kept off the accelerators, which are JAX's."""
-    with mock.patch.dict(os.environ, TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0"):
-        import tensorflow as tf
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # unused, and announced at any log level
+    # Reuse the batches' memory. Fresh pages from the system cost more than all the other work.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    import tensorflow as tf
 
-        with contextlib.suppress(RuntimeError):  # the caller is already using TensorFlow
-            tf.config.set_visible_devices([], "GPU")
+    with contextlib.suppress(RuntimeError):  # the caller is already using TensorFlow
+        tf.config.set_visible_devices([], "GPU")
     return tf
