@@ -18,9 +18,12 @@ class Subset(nn.Module):
         self.conv3, self.conv4 = layers.conv(inputs, outputs), layers.conv(inner, outputs)
 
     def forward(self, x: Tensor, time_mean: Tensor, shared: Tensor, alpha: Tensor) -> Tensor:
-        differences = self.conv1(time_mean).mT - self.conv2(time_mean)
-        refined = alpha * self.conv4(differences.tanh()) + shared
-        return self.conv3(x) @ refined.mT
+        differences = self.conv1(time_mean) - self.conv2(time_mean).mT  # [sender, receiver]
+        refined = alpha * self.conv4(differences.tanh()) + shared.T
+        # A matrix product gives channels-first values from any layout, as the mixing needs them.
+        weight = self.conv3.weight.flatten(1).expand(len(x), -1, -1)
+        values = torch.baddbmm(self.conv3.bias[:, None], weight, x.flatten(2))
+        return values.unflatten(2, x.shape[2:]) @ refined.contiguous()
 
 
 class Spatial(nn.Module):
@@ -35,7 +38,7 @@ class Spatial(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         time_mean = x.mean(2, keepdim=True)  # it commutes with the projections, so it goes first
         y = [subset(x, time_mean, self.PA[k], self.alpha) for k, subset in enumerate(self.convs)]
-        y = (y[0] + y[1] + y[2]).contiguous(memory_format=torch.channels_last)
+        y = y[0].add(y[1]).add_(y[2]).contiguous(memory_format=torch.channels_last)
         return self.bn(y).add_(self.down(x)).relu_()
 
 

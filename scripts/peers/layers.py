@@ -58,12 +58,22 @@ def tensor(matrix: np.ndarray) -> Tensor:
 def graph_conv(x: Tensor, projection: nn.Conv2d, adjacency: Tensor) -> Tensor:
     """Projects to K subsets of channels, and sums what each joint receives through each.
 
-    In channels-last memory, every reshape here is a view.
+    Joints are mixed on the narrower side of the projection. In channels-last memory, every
+    reshape of the features is a view.
     """
-    (rows, _, frames, joints), subsets = x.shape, len(adjacency)
-    sent = projection(x).permute(0, 2, 3, 1).reshape(rows * frames, joints * subsets, -1)
-    mixing = adjacency.permute(2, 1, 0).reshape(1, joints, -1).expand(rows * frames, -1, -1)
-    return torch.bmm(mixing, sent).view(rows, frames, joints, -1).permute(0, 3, 1, 2)
+    (rows, inputs, frames, joints), subsets = x.shape, len(adjacency)
+
+    def mix(matrix: Tensor, features: Tensor) -> Tensor:
+        by_frame = features.permute(0, 2, 3, 1).reshape(rows * frames, matrix.shape[1], -1)
+        mixed = torch.bmm(matrix.expand(rows * frames, -1, -1), by_frame)
+        return mixed.view(rows, frames, joints, -1)
+
+    if inputs * subsets > projection.out_channels:
+        return mix(adjacency.permute(2, 1, 0).flatten(1), projection(x)).permute(0, 3, 1, 2)
+    received = mix(adjacency.permute(2, 0, 1).flatten(0, 1), x)
+    weight = projection.weight.view(subsets, -1, inputs).transpose(0, 1).flatten(1)
+    bias = adjacency.sum(1).T @ projection.bias.view(subsets, -1)
+    return functional.linear(received, weight).add_(bias).permute(0, 3, 1, 2)
 
 
 def pool(x: Tensor, clips: int) -> Tensor:
