@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from skeljax.errors import UserError
@@ -15,7 +15,7 @@ _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 def joint_key(name: str) -> str:
-    """The spelling under which names are compared: `Left Wrist` and `leftWrist` are `left_wrist`."""
+    """The spelling in which names are compared: `Left Wrist` and `leftWrist` are `left_wrist`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
@@ -69,7 +69,9 @@ class Skeleton:
     @property
     def edges(self) -> tuple[tuple[int, int], ...]:
         """The (joint, parent) pairs."""
-        return tuple((joint, parent) for joint, parent in enumerate(self.parents) if joint != parent)
+        return tuple(
+            (joint, parent) for joint, parent in enumerate(self.parents) if joint != parent
+        )
 
     @property
     def mirror(self) -> tuple[int, ...]:
@@ -82,6 +84,23 @@ class Skeleton:
             self.joints.index(twin) if twin in self.joints else joint
             for joint, twin in enumerate(twins)
         )
+
+    def only(self, joints: Collection[str]) -> "Skeleton":
+        """The tree of some joints, each joined to its nearest ancestor among them."""
+        if len(joints) == len(self):
+            return self
+        parents = self.tree
+        tree: dict[str, str | None] = {}
+        depth = {}
+        for joint in filter(joints.__contains__, self.joints):
+            parent, depth[joint] = parents[joint], 0
+            while parent is not None and parent not in joints:
+                parent, depth[joint] = parents[parent], depth[joint] + 1
+            tree[joint] = parent
+        # Without the root there are several trees. They hang from the top that was nearest to it.
+        tops = sorted((joint for joint in tree if tree[joint] is None), key=depth.__getitem__)
+        tree.update((top, tops[0]) for top in tops[1:])
+        return Skeleton.from_tree(f"part of {self.name}", tree)
 
     def rooted_at(self, root: int) -> "Skeleton":
         """The same edges, with bones that point away from another joint."""

@@ -1,1 +1,29 @@
-"""Readers: a file becomes a `Clip`."""
+"""Readers: a file of any supported format becomes a `Clip`. See docs/formats.md."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from skeljax.clip import Clip
+from skeljax.data.readers import formats
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+__all__ = ["read_chunks", "read_clip"]
+
+
+def read_clip(path: str | Path, reading: Reading, expected: Skeleton | None = None) -> Clip:
+    """A whole file, or a folder of OpenPose frames.
+
+    `expected` is a model's skeleton. It settles which layout a file has if the file leaves that
+    open. The clip may still have another, which `Clip.on` maps.
+    """
+    with formats.blaming(path):
+        return formats.whole(formats.chunks(Path(path), reading, expected))
+
+
+def read_chunks(
+    path: str | Path, reading: Reading, expected: Skeleton | None = None
+) -> Iterator[Clip]:
+    """`read_clip` in consecutive pieces, which have the same body slots, some perhaps empty."""
+    with formats.blaming(path):
+        yield from formats.chunks(Path(path), reading, expected)

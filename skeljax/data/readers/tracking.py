@@ -33,7 +33,7 @@ def arrange(
     identity: Int[np.ndarray, " N"] | None = None,
 ) -> Float[np.ndarray, "M T V C+1"]:
     """`follow` for detections in order of time. An identity is in no frame twice."""
-    poses = _without_unseen(poses)
+    poses = without_unseen(poses)
     present = np.flatnonzero(poses[..., -1].any(-1))
     poses, time = poses[present], time[present]
     slot = np.zeros(len(time), int)
@@ -49,10 +49,6 @@ def arrange(
     return bodies
 
 
-def prominence(bodies: Float[np.ndarray, "M T V C+1"]) -> Float[np.ndarray, " M"]:
-    return (_size(bodies) * bodies[..., -1].sum(-1)).sum(-1)
-
-
 def continuing(
     last: Float[np.ndarray, "M V C+1"], first: Float[np.ndarray, "M V C+1"]
 ) -> Int[np.ndarray, " M"]:
@@ -65,7 +61,8 @@ def continuing(
     return order
 
 
-def _without_unseen(poses: np.ndarray) -> np.ndarray:
+def without_unseen(poses: np.ndarray) -> np.ndarray:
+    """Zeros for the joints that have no confidence, no position or a value that is not finite."""
     with np.errstate(over="ignore"):
         poses = np.asarray(poses, np.float32)
     channels = np.moveaxis(poses, -1, 0).copy()  # reducing a short last axis is slow
@@ -74,7 +71,7 @@ def _without_unseen(poses: np.ndarray) -> np.ndarray:
 
 
 def _size(poses: np.ndarray) -> np.ndarray:
-    """Four times the seen joints' RMS distance from their mean: about a standing person's height."""
+    """Four times the seen joints' RMS distance from their mean: about a person's height."""
     seen = (poses[..., None, :, -1] > 0).astype(float)
     weights = seen / np.maximum(seen.sum(-1, keepdims=True), 1)
     joints = poses[..., :-1].astype(float)
@@ -135,7 +132,7 @@ def _join(
 def _seat(
     person: np.ndarray, time: np.ndarray, weight: np.ndarray, length: int, slots: int
 ) -> np.ndarray:
-    """Each detection's slot, or -1. People take the first slot that is free for their whole stay."""
+    """Each detection's slot, or -1. People take the first slot free for their whole stay."""
     person, first, last = _ends(person)
     taken = np.zeros((slots, length), bool)
     slot = np.full(len(first), -1)

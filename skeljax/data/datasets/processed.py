@@ -1,0 +1,222 @@
+"""Datasets that other libraries have processed: pyskl and MMAction2, ST-GCN, and CTR-GCN."""
+
+import dataclasses
+import re
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skeljax.clip import Clip
+from skeljax.data import pickles
+from skeljax.data.catalogue import Entry, Listing
+from skeljax.data.datasets.labelled import SIDES, number_classes
+from skeljax.data.datasets.published import facts
+from skeljax.data.readers import arrays, layout
+from skeljax.data.readers.documents import within
+from skeljax.data.readers.formats import blaming
+from skeljax.data.readers.npz import Member
+from skeljax.data.sources import SourceFile
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+_SIDE = "|".join(sorted(SIDES, key=len, reverse=True))
+_ST_GCN = re.compile(rf"({_SIDE})_data(_joint)?\.npy")
+_USUAL = {(25, 3): "ntu25", (25, 2): "body25", (17, 2): "coco17"}  # by joints and dimensions
+_NTU_NAME = re.compile(r"S\d{3}C\d{3}(P\d{3})R\d{3}A(\d{3})")
+_SAMPLED = 16  # clips that decide whether a third value is z or a confidence
+
+
+@dataclasses.dataclass(frozen=True)
+class _Row:
+    name: str
+    label: int | str
+    side: str
+    file: Path
+    values: Callable[[], np.ndarray]  # [M, T, V, C]
+
+
+def find(
+    source: Path, files: list[SourceFile], reading: Reading
+) -> tuple[list[SourceFile], Callable[[], Listing]] | None:
+    """The files of a processed dataset and a function that lists it, if the source is one."""
+    if source.is_file() and _ST_GCN.fullmatch(source.name):
+        source = source.parent
+        files = [SourceFile.on_disk(path, path.name) for path in sorted(source.glob("*_*.*"))]
+    if data := [file for file in files if _ST_GCN.fullmatch(file.name)]:
+        labels = [source / f"{file.name.split('_')[0]}_label.pkl" for file in data]
+        used = data + [SourceFile.on_disk(path, path.name) for path in labels]
+        pairs = [(Path(file.path), path) for file, path in zip(data, labels, strict=True)]
+        return used, lambda: _listing([row for pair in pairs for row in _st_gcn(*pair)], reading)
+    bundles = [file for file in files if re.fullmatch(r"(?i)[^/]*\.(pkl|npz)", file.name)]
+    if not bundles or any(re.search(r"(?i)/|\.[ct]sv$", file.name) for file in files):
+        return None
+    if len(bundles) > 1:
+        raise UserError(f"{source}: holds {bundles[0].name} and {bundles[1].name}. Name one.")
+    path = Path(bundles[0].path)
+    if path.suffix.lower() == ".npz":
+        return bundles, lambda: _listing(_ctr_gcn(path), reading)
+    return bundles, lambda: _listing(_pyskl(path, reading), reading)
+
+
+def _pyskl(path: Path, reading: Reading) -> list[_Row]:
+    with blaming(path):
+        content = pickles.load(path)
+        content = {"annotations": content} if isinstance(content, list) else content
+        if not isinstance(content, dict) or not isinstance(content.get("annotations"), list):
+            raise UserError(
+                "is not pyskl's dictionary of 'split' and 'annotations'. For ST-GCN's files, give "
+                "the folder with train_data.npy and train_label.pkl."
+            )
+        with within("its split"):
+            sides = _chosen_split(content.get("split") or {}, reading.split)
+        rows = []
+        for place, entry in enumerate(content["annotations"], 1):
+            with within(f"annotation {place}"):
+                if "raw_file" in entry and "keypoint" not in entry:
+                    raise UserError("its poses are in another file, which is not supported.")
+                name = str(entry["frame_dir"])
+                values = partial(_keypoints, entry["keypoint"], entry.get("keypoint_score"))
+                if not sides or name in sides:
+                    rows.append(
+                        _Row(name, _label(entry["label"]), sides.get(name, ""), path, values)
+                    )
+        if absent := sides.keys() - {row.name for row in rows}:
+            raise UserError(
+                f"its split names {len(absent):,} clips that it lacks, such as {min(absent)}."
+            )
+        if not rows:
+            raise UserError("holds no clip.")
+    return rows
+
+
+def _chosen_split(parts: dict[str, Any], wanted: str) -> dict[str, str]:
+    """Each clip's side, from parts called xsub_train and xsub_val, train1 and test1, or so."""
+    splits: dict[str, list[tuple[str, Any]]] = {}
+    for key, names in parts.items():
+        if not (match := re.fullmatch(f"(.*?)_?({_SIDE})_?(.*)", key.lower())):
+            raise UserError(f"{key!r} is not called train, val or test.")
+        splits.setdefault(match[1] + match[3], []).append((SIDES[match[2]], names))
+    if wanted.lower() not in splits and (wanted or len(splits) > 1):
+        choices = " or ".join(f"--config.reading.split={name}" for name in splits)
+        raise UserError(f"choose {choices}." if any(splits) else "it has no named splits.")
+    sides: dict[str, str] = {}
+    for side, names in splits.get(wanted.lower(), next(iter(splits.values()), [])):
+        for name in map(str, names):
+            if {sides.setdefault(name, side), side} > {"train"}:
+                raise UserError(f"{name} is both a training clip and held out.")
+            sides[name] = min(sides[name], side)  # in both test and validation, it is a test clip
+    return sides
+
+
+def _keypoints(joints: Any, scores: Any) -> np.ndarray:
+    with within("its keypoint"):
+        values = np.asarray(joints, np.float32)
+        if values.ndim != 4 or values.shape[-1] not in (2, 3, 4) or not values.shape[1]:
+            raise UserError(f"the shape {values.shape} is not [bodies, frames, joints, values].")
+        if scores is None:
+            return values
+        return np.concatenate([values, np.asarray(scores, np.float32)[..., None]], -1)
+
+
+def _st_gcn(data: Path, label_file: Path) -> list[_Row]:
+    with blaming(label_file), within("its (names, labels)"):
+        names, labels = pickles.load(label_file)[:2]
+        names = [re.sub(r".*[/\\]|\.(skeleton|json)$", "", str(name)) for name in names]
+        pairs = list(zip(names, map(_label, labels), strict=True))
+    with blaming(data):
+        shape = arrays.mapped(data).shape
+        if len(shape) != 5 or shape[0] != len(pairs) or shape[1] not in (2, 3, 4) or 0 in shape:
+            raise UserError(
+                f"its shape, {shape}, is not [clips, values, frames, joints, bodies] for the "
+                f"{len(pairs):,} clips of {label_file.name}."
+            )
+
+    def values(row: int) -> np.ndarray:
+        return _unpadded(np.array(arrays.mapped(data)[row]).transpose(3, 1, 2, 0))
+
+    side = SIDES[data.name.split("_")[0]]
+    return [_Row(*pair, side, data, partial(values, row)) for row, pair in enumerate(pairs)]
+
+
+def _ctr_gcn(path: Path) -> list[_Row]:
+    rows = []
+    with blaming(path):
+        for side in ("train", "test"):
+            x, y = Member(path, f"x_{side}"), Member(path, f"y_{side}")
+            if x.shape[2:] != (150,) or len(y.shape) != 2 or x.shape[0] != y.shape[0]:
+                raise UserError(
+                    f"x_{side} {x.shape} and y_{side} {y.shape} are not CTR-GCN's [clips, frames, "
+                    "150] and [clips, classes]."
+                )
+            for row in range(x.shape[0]):
+                if len(label := np.flatnonzero(y.row(row))) != 1:
+                    raise UserError(f"row {row} of y_{side} is not one-hot.")
+                values = partial(_two_bodies, x, row)
+                rows.append(_Row(f"{side}_{row}", int(label[0]), side, path, values))
+    return rows
+
+
+def _two_bodies(x: Member, row: int) -> np.ndarray:
+    bodies = _unpadded(x.row(row).reshape(-1, 2, 25, 3).swapaxes(0, 1))
+    # The NTU-120 script copies a lone body into the second slot.
+    return bodies[:1] if np.array_equal(*bodies) else bodies
+
+
+def _unpadded(values: np.ndarray) -> np.ndarray:
+    return values[:, : np.flatnonzero(values.any((0, 2, 3))).max(initial=0) + 1]
+
+
+def _label(value: Any) -> int | str:
+    if not isinstance(value, str) and (int(value) != value or value < 0):
+        raise UserError(f"the label {value!r:.40} is not a name or a whole number from 0.")
+    return str(value) if isinstance(value, str) else int(value)
+
+
+def _listing(rows: Sequence[_Row], reading: Reading) -> Listing:
+    skeleton, dimensions = _layout(rows, reading)
+    classes, labels = number_classes([str(row.label) for row in rows])
+    ntu = [_NTU_NAME.fullmatch(row.name) for row in rows]
+    if all(name and int(name[2]) - 1 == row.label for name, row in zip(ntu, rows, strict=True)):
+        names = facts("ntu.json")["classes"]
+        classes = [names[int(label)] if int(label) < len(names) else label for label in classes]
+
+    def read(row: _Row) -> Clip:
+        values = row.values()
+        if values.shape[2] != len(skeleton) or not 0 <= values.shape[3] - dimensions <= 1:
+            raise UserError(
+                f"has the shape {values.shape}, but other clips have {len(skeleton)} joints in "
+                f"{dimensions}-D."
+            )
+        if skeleton.name == "ntu25":
+            # Centring left a joint exactly at the origin, where it would count as unseen.
+            centred = values.any((2, 3), keepdims=True) & ~values.any(3, keepdims=True)
+            values = np.where(centred, np.float32(1e-9), values)
+        return arrays.split_values(values, skeleton, dimensions)
+
+    entries, seen = [], set()
+    for row, label, name in zip(rows, labels, ntu, strict=True):
+        # Some datasets number the clips of each side from 0.
+        clip_id = f"{row.side}/{row.name}" if row.name in seen else row.name
+        if clip_id in seen:
+            raise UserError(f"{row.file}: several clips are called {row.name}.")
+        seen.add(clip_id)
+        origin, performer = f"{row.file} (clip {row.name})", name[1] if name else ""
+        entries.append(Entry(clip_id, label, origin, partial(read, row), performer, row.side))
+    return Listing(classes, entries)
+
+
+def _layout(rows: Sequence[_Row], reading: Reading) -> tuple[Skeleton, int]:
+    with blaming(rows[0].file):
+        sample = [row.values() for row in rows[:_SAMPLED]]
+        joints, width = statistics.mode(values.shape[2:] for values in sample)
+        poses = [v.reshape(-1, joints, width) for v in sample if v.shape[2:] == (joints, width)]
+        # ST-GCN's Kinetics has image fractions and a confidence, which the values cannot show.
+        stated = reading.dimensions or (2 if (joints, width) == (18, 3) else 0)
+        dimensions = arrays.dimensions_of(np.concatenate(poses), stated)
+        usual = reading.skeleton or _USUAL.get((joints, dimensions), "")
+        return layout.by_count(joints, dataclasses.replace(reading, skeleton=usual)), dimensions

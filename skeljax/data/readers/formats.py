@@ -1,0 +1,157 @@
+"""Chooses a file's reader, by its ending and then by its content."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skeljax.clip import Clip
+from skeljax.data.readers import (
+    alphapose,
+    arrays,
+    coco,
+    deeplabcut,
+    documents,
+    kinetics,
+    mediapipe,
+    mmpose,
+    ntu,
+    nw_ucla,
+    openpose,
+    penn_action,
+    sbu,
+    utd_mhad,
+)
+from skeljax.data.readers.recording import MAX_FRAMES, Recording, pieces
+from skeljax.data.readers.table import Table
+from skeljax.data.sources import SourceFile
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+ENDINGS = (".npy", ".csv", ".tsv", ".json", ".skeleton", ".mat", ".txt")
+_WHOLE_DATASET = "holds a dataset rather than a clip. Train on it with --source."
+_REFUSALS = {
+    ".h5": "HDF5 is not read. Have DeepLabCut write CSV, with save_as_csv=True.",
+    ".xlsx": 'a workbook is not read. Save it as "CSV UTF-8".',
+    ".zip": "is an archive. Unpack it.",
+    ".npz": f"an .npz file is read only if it {_WHOLE_DATASET} Save a clip with numpy.save.",
+    ".pkl": f"a pickle is read only if it {_WHOLE_DATASET} Save a clip with numpy.save.",
+    **dict.fromkeys(
+        (".mp4", ".avi", ".mov", ".mkv", ".webm"), "is a video. Run a pose estimator on it first."
+    ),
+}
+_SBU_ROW = re.compile(rb"^(?:[^,;\t\n]*[,;\t]){90}[-+\d.eE ]+\s*$", re.MULTILINE)
+
+
+def chunks(path: Path, reading: Reading, expected: Skeleton | None = None) -> Iterator[Clip]:
+    """One or more consecutive clips. Errors leave out the file's name."""
+    if reading.slots < 1:
+        raise UserError(f"--config.reading.slots must be at least 1, not {reading.slots}.")
+    try:
+        if path.suffix.lower() == ".npy" and path.is_file():
+            yield from arrays.read(path, reading, expected)
+        elif isinstance(opened := _open(path), Recording):
+            yield from pieces(opened, reading, expected)
+        else:
+            yield opened(SourceFile.on_disk(path, path.name).read(), reading)
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror}).") from error
+
+
+def whole(parts: Iterable[Clip]) -> Clip:
+    """Consecutive clips as one, without the slots that stay empty."""
+    clips, frames = [], 0
+    for clip in parts:
+        if (frames := frames + len(clip)) > MAX_FRAMES:
+            raise UserError(
+                f"has more than {MAX_FRAMES:,} frames, the limit for one clip. Mark clips in it "
+                "with an index's start and end columns, or predict with --segments."
+            )
+        clips.append(clip)
+    scores = [clip.confidence for clip in clips if clip.confidence is not None]
+    joints = np.concatenate([clip.joints for clip in clips], 1)
+    filled = joints.any((1, 2, 3))
+    clip = Clip(joints, clips[0].skeleton, np.concatenate(scores, 1) if scores else None)
+    return clip.take(filled if filled.any() else slice(1))
+
+
+@contextlib.contextmanager
+def blaming(path: object) -> Iterator[None]:
+    """Puts a file's name before the message of a user's mistake."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
+    """An estimator's recording, or the reader of a dataset's own format."""
+    ending = path.suffix.lower()
+    if path.is_dir():
+        return openpose.read(path)
+    if not path.is_file():
+        raise UserError("no such file.")
+    if ending not in ENDINGS:
+        raise UserError(_REFUSALS.get(ending, f"not a pose file ({', '.join(ENDINGS)})."))
+    if ending == ".skeleton":
+        return ntu.read
+    if not path.stat().st_size:
+        raise UserError("is empty.")
+    if ending == ".mat":
+        return _read_matlab
+    if ending == ".json":
+        return _open_json(documents.load(path))
+    try:
+        table = Table(
+            path,
+            lambda cells: deeplabcut.is_header(cells) or mediapipe.is_header(cells),
+            "the columns of poses, such as nose_x, nose_y, ... or frame, landmark, x, y",
+        )
+    except UserError:
+        if ending == ".txt" and (path.stem.lower().startswith("skeleton_pos") or _like_sbu(path)):
+            return sbu.read
+        raise
+    return deeplabcut.read(table) if deeplabcut.is_header(table.header) else mediapipe.read(table)
+
+
+def _open_json(document: Any) -> Recording | Callable[[bytes, Reading], Clip]:
+    match document:
+        case {"instance_info": _} | [{"instances": _}, *_]:
+            return mmpose.read(document)
+        case [{"image_id": _}, *_]:
+            return alphapose.read(document)
+        case {"annotations": _, "images": _}:
+            return coco.read(document)
+        case {"data": _}:
+            return kinetics.read
+        case {"skeletons": _}:
+            return nw_ucla.read
+        case {"people": _}:
+            raise UserError("is a single OpenPose frame. Give the folder of a clip's frames.")
+        case [] | {} if not document:
+            raise UserError("holds no pose in any frame.")
+        case {**entries} if all(isinstance(e, dict) and "label" in e for e in entries.values()):
+            raise UserError("is an index of labels, with no poses. Give the files that it lists.")
+    raise UserError(
+        "is JSON, but not poses from OpenPose, AlphaPose, MMPose, COCO, Kinetics or NW-UCLA."
+    )
+
+
+def _read_matlab(data: bytes, reading: Reading) -> Clip:
+    try:
+        return penn_action.read(data, reading)
+    except UserError as as_penn:
+        try:
+            return utd_mhad.read(data, reading)
+        except UserError as as_utd:
+            raise UserError(f"as UTD-MHAD: {as_utd} As Penn Action: {as_penn}") from as_utd
+
+
+def _like_sbu(path: Path) -> bool:
+    """Whether it starts with a row of a frame number and 90 values."""
+    with path.open("rb") as file:
+        return bool(_SBU_ROW.match(file.readline(1 << 14)))

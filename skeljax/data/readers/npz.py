@@ -1,0 +1,45 @@
+"""Arrays in .npz files, which NumPy itself can only read whole."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from skeljax.data.readers.arrays import NPY_ERRORS
+from skeljax.data.sources import MAX_FILE_BYTES
+from skeljax.errors import UserError
+
+_NPZ_ERRORS = (*NPY_ERRORS, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class Member:
+    """An array in an .npz file, read a row at a time."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        npy = np.lib.format
+        try:
+            with zipfile.ZipFile(path) as archive:
+                self._file = archive.open(f"{name}.npy")
+                size = archive.getinfo(f"{name}.npy").file_size
+            first = npy.read_magic(self._file) == (1, 0)
+            header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+            self.shape, fortran, self._dtype = header(self._file)
+        except KeyError as error:
+            raise UserError(f"has no {name}, which CTR-GCN's files have.") from error
+        except _NPZ_ERRORS as error:
+            raise UserError(f"is not a whole .npz file ({error!s:.100}).") from error
+        if fortran or self._dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
+            raise UserError(f"{name} is not an array of numbers in C order, with a row a clip.")
+        self._start = self._file.tell()
+        self._bytes = self._dtype.itemsize * math.prod(self.shape[1:])
+        if self._bytes > MAX_FILE_BYTES or self._start + self.shape[0] * self._bytes != size:
+            raise UserError(f"{name} claims the shape {self.shape}, in {size:,} bytes.")
+
+    def row(self, number: int) -> np.ndarray:
+        try:
+            self._file.seek(self._start + number * self._bytes)
+            return np.frombuffer(self._file.read(self._bytes), self._dtype).reshape(self.shape[1:])
+        except _NPZ_ERRORS as error:
+            raise UserError(f"is damaged ({error!s:.100}).") from error

@@ -1,0 +1,157 @@
+"""What every estimator's format comes down to, and how that becomes consecutive clips."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from skeljax.clip import Clip
+from skeljax.data.readers import layout, tracking
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+PIECE_FRAMES = 1000
+MAX_FRAMES = 100_000  # of a clip that is read whole, and of a jump in the frame numbers
+MAX_PEOPLE = 100  # in one frame
+
+
+class Detection(NamedTuple):
+    """One body in one frame, or no pose to mark a frame in which nobody was found."""
+
+    frame: int
+    pose: Float[np.ndarray, "V C+1"] | None = None  # confidence last, NaN if there is none
+    identity: Hashable = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    detections: Iterable[Detection]  # in order of frame
+    names: Sequence[str] = ()  # of the joints, if the file gives them
+    written: Sequence[str] = ()  # otherwise, the built-in skeletons that the format can hold
+    one_body: bool = False
+
+
+def pieces(recording: Recording, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
+    """Clips of `PIECE_FRAMES` frames, the last one shorter, in which a body keeps its slot."""
+    detections = iter(recording.detections)
+    opening = _opening(detections)
+    poses = [pose for _, pose, _ in opening if pose is not None]
+    if not poses:
+        raise UserError("holds no pose in any frame.")
+    shape = poses[0].shape
+    if recording.names:
+        if len(recording.names) != shape[0]:
+            raise UserError(f"names {len(recording.names)} joints, but a pose has {shape[0]}.")
+        skeleton, order = layout.by_name(recording.names, reading, expected)
+    else:
+        written = layout.plausible(recording.written, np.array(poses)[..., :-1])
+        skeleton = layout.by_count(shape[0], reading, expected, written)
+        order = list(range(shape[0]))
+    # Some estimators have a confidence column and never fill it in.
+    scored = any((pose[:, -1] > 0).any() for pose in poses)
+    slots = 1 if recording.one_body else reading.slots
+    steps = (b.frame - a.frame for a, b in itertools.pairwise(opening) if b.frame > a.frame)
+    last = np.zeros((slots, len(skeleton), shape[1]), np.float32)
+    for length, found in _timed(itertools.chain(opening, detections), min(steps, default=1), shape):
+        stacked = np.array([each.pose for each in found]).reshape(-1, *shape)[:, order]
+        confidence = stacked[..., -1]
+        confidence[np.isnan(confidence) | (not scored)] = 1
+        bodies = _bodies(stacked, found, length, slots, reading.bodies == "first")
+        if slots > 1 and reading.bodies != "first":
+            bodies = _in_slots_of(last, bodies)
+        yield Clip(bodies[..., :-1], skeleton, bodies[..., -1] if scored else None)
+
+
+def frame_numbers(names: Sequence[str]) -> list[int]:
+    """The one number in which the names of a recording's frames differ."""
+    first = re.split(r"(\d{1,18})", names[0].casefold())
+    varying, fields = set(), []
+    for name in names:
+        parts = re.split(r"(\d{1,18})", name.casefold())
+        varying |= {place for place, part in enumerate(parts[: len(first)]) if part != first[place]}
+        if len(parts) != len(first) or len(varying) > 1 or any(p % 2 == 0 for p in varying):
+            raise UserError(
+                f"{names[0]:.80} and {name:.80} are not named as frames of one recording, which "
+                "differ in one number. Keep each recording by itself."
+            )
+        fields.append(parts[min(varying)] if varying else None)
+    return [int(field or first[min(varying)]) if varying else 0 for field in fields]
+
+
+def _opening(detections: Iterator[Detection]) -> list[Detection]:
+    """Enough of a recording's start to tell its layout and frame rate."""
+    opening, poses = [], 0
+    for detection in detections:
+        seen = detection.pose is not None and (abs(detection.pose[:, :-1]) > 0).any()
+        opening.append(detection if seen else Detection(detection.frame))
+        poses += bool(seen)
+        if poses == PIECE_FRAMES:
+            break
+    return opening
+
+
+def _timed(
+    detections: Iterator[Detection], step: int, shape: tuple[int, ...]
+) -> Iterator[tuple[int, list[Detection]]]:
+    """Each piece's length and poses, with frames counted from its start. Skipped ones are empty."""
+    found: list[Detection] = []
+    time, people, previous = 0, 0, None
+    for frame, pose, identity in detections:
+        if previous is not None and frame != previous:
+            if frame - previous > MAX_FRAMES:
+                raise UserError(
+                    f"jumps from frame {previous} to {frame}; the limit is {MAX_FRAMES:,} frames."
+                )
+            time, people = time + max(round((frame - previous) / step), 1), 0
+        previous = frame
+        while time >= PIECE_FRAMES:
+            yield PIECE_FRAMES, found
+            time, found = time - PIECE_FRAMES, []
+        if pose is None:
+            continue
+        if pose.shape != shape:
+            raise UserError(
+                f"frame {frame} has a pose of {len(pose)} joints in {pose.shape[1] - 1}-D, after "
+                f"poses of {shape[0]} in {shape[1] - 1}-D."
+            )
+        if (people := people + 1) > MAX_PEOPLE:
+            raise UserError(f"frame {frame} has more than {MAX_PEOPLE} people, which is the limit.")
+        found.append(Detection(time, pose, identity))
+    yield time + 1, found
+
+
+def _bodies(
+    poses: np.ndarray, found: list[Detection], length: int, slots: int, as_listed: bool
+) -> np.ndarray:
+    """[slots, T, V, C+1]. Identities count only if all have one, and no frame has one twice."""
+    time = np.array([each.frame for each in found], int)
+    bodies = np.zeros((slots, length, *poses.shape[1:]), np.float32)
+    if as_listed:
+        slot = np.arange(len(time)) - np.searchsorted(time, time)
+        kept = slot < slots
+        bodies[slot[kept], time[kept]] = tracking.without_unseen(poses[kept])
+        return bodies
+    known = {(each.frame, each.identity) for each in found if each.identity is not None}
+    identity = np.array([str(each.identity) for each in found])
+    chosen = tracking.arrange(
+        poses, time, length, slots, identity if len(known) == len(found) else None
+    )
+    bodies[: len(chosen)] = chosen
+    return bodies
+
+
+def _in_slots_of(last: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+    """Orders a piece's bodies to go on from each slot's last pose, which it brings up to date."""
+    slots = np.arange(len(bodies))
+    present = bodies[..., -1].max(-1) > 0
+    first = bodies[slots, present.argmax(1)]
+    final = bodies[slots, -1 - present[:, ::-1].argmax(1)]
+    order = tracking.continuing(last, first)
+    seen = present.any(1)[order]
+    last[seen] = final[order][seen]
+    return bodies[order]

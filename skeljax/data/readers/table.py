@@ -1,0 +1,125 @@
+"""CSV as spreadsheets save it: any usual separator, decimal commas, titles and blank rows."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from skeljax.errors import UserError
+from skeljax.skeleton import joint_key
+
+HEADER_LINES = 50  # the header is looked for among this many lines
+_MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_GROUPED = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+
+
+class Table:
+    """The rows below a header, read one at a time. Errors name the line but not the file."""
+
+    def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
+        """`wanted` describes the header to a user whose file has none."""
+        lines = _lines(path)
+        for number, line in enumerate(itertools.islice(lines, HEADER_LINES), 1):
+            for delimiter in sorted(",;\t|", key=line.count, reverse=True):
+                self.line, self._delimiter = number, delimiter
+                self.header = next(self._split(iter([line]), number - 1), [])
+                if is_header(self.header):
+                    self._rows = self._split(lines, number)
+                    self._decimal_mark = ""
+                    return
+        raise UserError(f"has no header row with {wanted}.")
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for row in self._rows:
+            if any(row[len(self.header) :]):
+                raise self.error(f"{len(row)} cells, but the header has {len(self.header)}.")
+            if any(row) and not (row[0].startswith("#") and not any(row[1:])):
+                yield row
+
+    def column(self, *names: str) -> int | None:
+        """The column with the first of these names that the header has."""
+        keys = [column_key(cell) for cell in self.header]
+        name = next((name for name in names if name in keys), None)
+        if keys.count(name or "?") > 1:
+            raise self.error(f"two columns are called {name!r}. Remove one.")
+        return None if name is None else keys.index(name)
+
+    def cell(self, row: list[str], column: int | None) -> str:
+        return row[column] if column is not None and column < len(row) else ""
+
+    def numbers(self, row: list[str], columns: Sequence[int]) -> list[float]:
+        """Those cells, with NaN for the empty ones. A row may stop before the first of them."""
+        if len(row) <= max(columns):
+            if len(row) > min(columns):
+                raise self.error(f"{len(row)} cells, but the header has {len(self.header)}.")
+            return [math.nan] * len(columns)
+        cells = [row[column] for column in columns]
+        text = "".join(cells)
+        for mark in ".,":
+            if mark in text and mark != self._decimal_mark:
+                self._adopt(mark, [cell for cell in cells if mark in cell])
+        if "," not in text and "_" not in text:
+            try:
+                return list(map(float, cells))
+            except ValueError:
+                pass
+        return [self._number(row[column], column) for column in columns]
+
+    def frame(self, row: list[str], column: int) -> int:
+        """A cell that must be a frame number."""
+        cell = self.cell(row, column)
+        if not (match := re.fullmatch(r"(-?\d{1,18})([.,]0{1,2}|[.,]0{4,}(e\+00)?)?", cell)):
+            number = self.numbers(row, [column])[0]
+            if not number.is_integer():
+                raise self.error(f"{cell!r:.40} is not a whole frame number.")
+            return int(number)
+        return int(match[1])
+
+    def error(self, message: str) -> UserError:
+        return UserError(f"line {self.line}: {message}")
+
+    def _split(self, lines: Iterator[str], before: int) -> Iterator[list[str]]:
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        try:
+            for row in reader:
+                self.line = before + reader.line_num
+                yield [cell.strip() for cell in row]
+        except csv.Error as error:
+            raise self.error(f"not valid CSV ({error}).") from error
+
+    def _adopt(self, mark: str, cells: list[str]) -> None:
+        """The first decimal mark holds for the whole file, so that 1,234 is never misread."""
+        if self._decimal_mark or (self._delimiter == mark and all(map(_GROUPED.fullmatch, cells))):
+            raise self.error(
+                f"the {mark!r} in {cells[0]!r:.40} may separate thousands or decimals. Write "
+                "numbers with one decimal mark throughout, and no thousands separators."
+            )
+        self._decimal_mark = mark
+
+    def _number(self, cell: str, column: int) -> float:
+        try:
+            plain = cell.replace(",", ".").replace("−", "-").replace("_", "?")
+            return math.nan if cell.lower() in _MISSING else float(plain)
+        except ValueError:
+            raise self.error(
+                f"{cell!r:.40} in column {column + 1} is not a number. Leave lost values empty."
+            ) from None
+
+
+def column_key(cell: str) -> str:
+    """A heading without case, punctuation or unit: `Start frame (n)` is `startframe`."""
+    return joint_key(without_unit(cell)).replace("_", "")
+
+
+def without_unit(cell: str) -> str:
+    return re.sub(r"[(\[][a-zA-Z]{1,10}[)\]]$", "", cell)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield from file
+    except UnicodeDecodeError as error:
+        raise UserError('is not UTF-8 text. Save it as "CSV UTF-8".') from error
