@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from skeljax.errors import UserError
-from skeljax.fisher.gmm import GMM, Descriptors, Valid, deviations
+from skeljax.fisher.gmm import GMM, Descriptors, Valid, deviations, expand
 
 NORMALISATIONS = ("none", "power", "l2", "power_l2")
 
@@ -29,7 +29,7 @@ def fisher_vectors(
     >>> fisher_vectors(gmm, jnp.ones((1, 1, 5, 1)), jnp.ones((1, 1, 5)), "none").tolist()
     [[1.0, 0.0]]
     """
-    counts, first, second, _ = deviations(gmm, x, valid)
+    counts, first, second, _ = deviations(gmm, expand(gmm, x, valid))
     descriptors = jnp.maximum(jnp.sum(counts, axis=-1, keepdims=True), 0.5)
     scale = 1 / (descriptors * jnp.sqrt(gmm.weights))[..., None]
     of_means = scale * first / jnp.sqrt(gmm.variances)

@@ -2,22 +2,25 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from skeljax.errors import UserError
 from skeljax.fisher.gmm import (
     GMM,
     Descriptors,
+    Powers,
     Statistics,
     Valid,
     check_shapes,
     einsum,
+    expand,
+    expect,
     maximise,
     merge,
     moments,
@@ -43,7 +46,7 @@ def fit_gmms(
 ) -> GMM:
     """Fits one GMM to each time step, in one pass over (x, valid) batches and in steady memory.
 
-    One component is exact. More are seeded by k-means++ and fitted by `em` to a uniform sample of
+    One component is exact. More are seeded by k-means++ and fitted by EM to a uniform sample of
     4,096 descriptors a step and component, or as many as fit into `sample_bytes`. The result
     depends on the seed and the order of the clips, but not on their batches or devices.
 
@@ -64,9 +67,8 @@ def fit_gmms(
         sample = _sample(batches, components, sample_bytes, rng)
 
         def fit(rows: Float[np.ndarray, "N D"], filled: int) -> GMM:
-            x, valid = jnp.asarray(rows[None, None]), np.arange(len(rows))[None, None] < filled
-            start = _seed(x[0, 0], valid[0, 0], rng.random((components, _SEED_CANDIDATES)))
-            return em(start, [(x, valid)], iterations, tolerance)[0]
+            start, powers = _seed(rows, filled, rng.random((components, _SEED_CANDIDATES)))
+            return _iterate(start, lambda gmm: expect(gmm, powers), iterations, tolerance)[0]
 
         # Step by step, a sample stays in the cache and each step stops as soon as it can.
         pooled = functools.cache(lambda: fit(rows := sample.pooled(), len(rows)))
@@ -96,9 +98,19 @@ def em(
     """
     if isinstance(batches, Iterator):
         raise UserError("EM reads its batches many times: give it a list, not an iterator.")
-    gmm, likelihoods = start, []
+
+    def e_step(gmm: GMM) -> Statistics:
+        return _total(statistics(gmm, x, valid) for x, valid in batches)
+
+    return _iterate(start, e_step, iterations, tolerance)
+
+
+def _iterate(
+    gmm: GMM, e_step: Callable[[GMM], Statistics], iterations: int, tolerance: float
+) -> tuple[GMM, Float[np.ndarray, "iterations S"]]:
+    likelihoods = []
     for _ in range(iterations):
-        found = _total(statistics(gmm, x, valid) for x, valid in batches)
+        found = e_step(gmm)
         gmm = maximise(found)
         counts = np.maximum(to_host(found.counts).sum(1), 1)
         likelihoods.append(to_host(found.log_likelihood) / counts)
@@ -155,15 +167,17 @@ def _sample(batches: Batches, components: int, budget: int, rng: np.random.Gener
 
 
 @jax.jit
-def _seed(x: Float[Array, "N D"], valid: Bool[Array, " N"], draws: Float[Array, "K T"]) -> GMM:
+def _seed(x: Float[Array, "N D"], count: int, draws: Float[Array, "K T"]) -> tuple[GMM, Powers]:
     """Greedy k-means++, as a GMM of equal spheres whose first E-step all but picks the nearest.
 
     Each seed is the best of T candidates, drawn by their squared distance to the seeds so far.
-    The valid rows come first, and `draws` are uniform on [0, 1).
+    The first `count` rows are valid, and `draws` are uniform on [0, 1). The rows come back
+    expanded, since doing that at each iteration would cost more than the E-step itself.
     """
-    origin, count = x[0], valid.sum()
-    centred = jnp.where(valid[:, None], x - origin, 0)
-    norms = einsum("nd,nd->n", centred, centred)
+    valid = jnp.arange(len(x)) < count
+    batch = x[None, None], valid[None, None]
+    powers = expand(maximise(moments(*batch)), *batch)
+    centred, norms = powers.first[0, 0], powers.second[0, 0].sum(1)
 
     def add_seed(nearest: Array, uniform: Array) -> tuple[Array, Array]:
         odds = jnp.cumsum(jnp.where(jnp.isinf(nearest), 1, nearest))
@@ -177,4 +191,4 @@ def _seed(x: Float[Array, "N D"], valid: Bool[Array, " N"], draws: Float[Array, 
     variance = jnp.maximum(nearest.sum(), 1e-4 * norms.sum()) / (count * x.shape[1])
     means = x[seeds][None]
     weights = jnp.full((1, len(seeds)), 1 / len(seeds), x.dtype)
-    return GMM(weights, means, jnp.full_like(means, jnp.where(variance > 0, variance, 1)))
+    return GMM(weights, means, jnp.full_like(means, jnp.where(variance > 0, variance, 1))), powers

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Bool, Float, Shaped
 
 from skeljax.errors import UserError
 
@@ -36,6 +36,15 @@ class Statistics(NamedTuple):
     log_likelihood: Float[Array, " S"]  # Σ log p(x)
 
 
+class Powers(NamedTuple):
+    """Descriptors about a centre, and their squares: all else is a matrix product with these."""
+
+    centre: Float[Array, "S 1 D"]
+    first: Float[Array, "B S N D"]
+    second: Float[Array, "B S N D"]
+    present: Bool[Array, "B S N"]
+
+
 class Deviations(NamedTuple):
     """Each clip's sums over the descriptors of a step, about the means of a GMM."""
 
@@ -53,12 +62,8 @@ def check_shapes(x: Descriptors, valid: Valid) -> None:
         )
 
 
-def deviations(gmm: GMM, x: Descriptors, valid: Valid) -> Deviations:
-    """The sums behind both EM and Fisher vectors, with γ_k = w_k N(x; μ_k, σ_k²) / p(x).
-
-    The squares are expanded, so that everything is a matrix product and no N × K × D array exists.
-    Centring on the mixture's mean first keeps that expansion accurate.
-    """
+def expand(gmm: GMM, x: Descriptors, valid: Valid) -> Powers:
+    """Centres on the mixture's mean, without which expanding (x − μ)² would lose its precision."""
     check_shapes(x, valid)
     if x.shape[1::2] != gmm.means.shape[::2]:
         raise UserError(
@@ -67,37 +72,48 @@ def deviations(gmm: GMM, x: Descriptors, valid: Valid) -> Deviations:
         )
     present = valid > 0
     centre = jnp.sum(gmm.weights[..., None] * gmm.means, axis=1, keepdims=True)
-    means, precisions = gmm.means - centre, 1 / gmm.variances
-    x = jnp.where(present[..., None], x - centre, 0)
-    squares = x * x
+    centred = jnp.where(present[..., None], x - centre, 0)
+    return Powers(centre, centred, centred * centred, present)
 
+
+def deviations(gmm: GMM, powers: Powers) -> Deviations:
+    """The sums behind both EM and Fisher vectors, with γ_k = w_k N(x; μ_k, σ_k²) / p(x)."""
+    centre, x, squares, present = powers
+    means, precisions = gmm.means - centre, 1 / gmm.variances
     at_centre = jnp.log(gmm.weights) - 0.5 * jnp.sum(
         jnp.log(2 * math.pi * gmm.variances) + means * means * precisions, axis=-1
     )
+    # With components before descriptors, XLA multiplies the descriptors without transposing them.
     log_joint = (
-        at_centre[:, None]
-        + einsum("bsnd,skd->bsnk", x, means * precisions)
-        - einsum("bsnd,skd->bsnk", squares, 0.5 * precisions)
+        at_centre[..., None]
+        + einsum("skd,bsnd->bskn", means * precisions, x)
+        - einsum("skd,bsnd->bskn", 0.5 * precisions, squares)
     )
-    peak = jax.lax.stop_gradient(jnp.max(log_joint, axis=-1, keepdims=True))
+    peak = jax.lax.stop_gradient(jnp.max(log_joint, axis=2, keepdims=True))
     joint = jnp.exp(log_joint - peak)
-    total = jnp.sum(joint, axis=-1, keepdims=True)
-    log_likelihood = jnp.sum(jnp.where(present, (peak + jnp.log(total))[..., 0], 0), axis=-1)
+    total = jnp.sum(joint, axis=2, keepdims=True)
+    log_likelihood = jnp.sum(jnp.where(present, (peak + jnp.log(total))[:, :, 0], 0), axis=-1)
     # One Gaussian takes everything; saying so lets the compiler drop the products above.
     shares = joint / total if means.shape[1] > 1 else jnp.ones_like(joint)
-    shares = jnp.where(present[..., None], shares, 0)
+    shares = jnp.where(present[:, :, None], shares, 0)
 
-    counts = jnp.sum(shares, axis=2)
-    sums = einsum("bsnk,bsnd->bskd", shares, x)
+    counts = jnp.sum(shares, axis=-1)
+    sums = einsum("bskn,bsnd->bskd", shares, x)
     first = sums - counts[..., None] * means
-    second = einsum("bsnk,bsnd->bskd", shares, squares) - means * (sums + first)
+    second = einsum("bskn,bsnd->bskd", shares, squares) - means * (sums + first)
     return Deviations(counts, first, second, log_likelihood)
 
 
 @jax.jit
 def statistics(gmm: GMM, x: Descriptors, valid: Valid) -> Statistics:
     """The E-step on one batch, summed over its clips wherever they are sharded."""
-    counts, first, second, log_likelihood = (part.sum(0) for part in deviations(gmm, x, valid))
+    return expect(gmm, expand(gmm, x, valid))
+
+
+@jax.jit
+def expect(gmm: GMM, powers: Powers) -> Statistics:
+    """`statistics` for a batch that is expanded already."""
+    counts, first, second, log_likelihood = (part.sum(0) for part in deviations(gmm, powers))
     shift = first / jnp.maximum(counts, _TINY)[..., None]
     scatter = jnp.maximum(second - shift * first, 0)
     return Statistics(counts, gmm.means + shift, scatter, log_likelihood)
