@@ -91,12 +91,15 @@ class ClipShape:
     slots: int  # bodies in a batch; a clip's further bodies are left out
     max_frames: int  # frames in a batch; a longer clip is thinned
 
-    def batch(self, clips: Sequence[Clip]) -> Batch:
-        """Pads clips of this skeleton. Where one has no confidence, its seen joints get 1."""
-        shape = (len(clips), self.slots, self.max_frames, len(self.skeleton))
+    def batch(self, clips: Sequence[Clip], size: int = 0) -> Batch:
+        """Pads clips of this skeleton, and adds empty ones up to `size`.
+
+        Where a clip has no confidence, its seen joints get 1.
+        """
+        shape = (max(size, len(clips)), self.slots, self.max_frames, len(self.skeleton))
         joints = np.zeros((*shape, self.dimensions), np.float32)
         confidence = np.zeros(shape, np.float32) if self.has_confidence else None
-        length = np.zeros(len(clips), np.int32)
+        length = np.zeros(shape[0], np.int32)
         for row, whole in enumerate(clips):
             clip = whole.thinned(self.max_frames)
             kept = clip.joints[: self.slots]

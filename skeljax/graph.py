@@ -28,7 +28,9 @@ def partitioned(skeleton: Skeleton, strategy: str, hops: int = 1, extra: Edges =
         to_centre = distance[skeleton.centre]
         inward = to_centre[:, None] >= to_centre[None, :]
         subsets = [distance == 0]
-        subsets += [(distance == hop) & way for hop in range(1, hops + 1) for way in (inward, ~inward)]
+        subsets += [
+            (distance == hop) & way for hop in range(1, hops + 1) for way in (inward, ~inward)
+        ]
     else:
         raise UserError(f"The partition {strategy!r} is not one of uniform, distance, spatial.")
     return np.stack(subsets) / near.sum(0)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 def joint_key(name: str) -> str:
     """The spelling in which names are compared: `Left Wrist` and `leftWrist` are `left_wrist`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
@@ -32,6 +33,8 @@ class Skeleton:
     def from_tree(cls, name: str, tree: Mapping[str, str | None]) -> "Skeleton":
         """Builds a skeleton from {joint: parent} in the data's joint order; the root has None."""
         joints = tuple(joint_key(joint) for joint in tree)
+        if not all(joints):
+            raise UserError(f"{name}: each joint's name needs a letter or a digit.")
         if not 2 <= len(joints) <= MAX_JOINTS:
             raise UserError(f"{name}: a skeleton has 2 to {MAX_JOINTS} joints, not {len(joints)}.")
         parents = []

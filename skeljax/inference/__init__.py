@@ -1,0 +1,1 @@
+"""Using a trained model on clips and on long recordings."""

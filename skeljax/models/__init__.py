@@ -1,0 +1,1 @@
+"""Preprocessing, layers, backbones and heads."""

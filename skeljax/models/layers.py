@@ -1,0 +1,181 @@
+"""The layers that all backbones are made of. Activations are [rows, joints, frames, channels]."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from skeljax.models import products
+from skeljax.models.packing import Rows
+from skeljax.models.products import Features
+
+EPSILON = 1e-5
+MOMENTUM = 0.9
+
+
+class Constant(nnx.Variable):
+    """An array that is stored with the weights but never trained."""
+
+
+def parameter(value: np.ndarray) -> nnx.Param:
+    return nnx.Param(value.astype(np.float32))
+
+
+@dataclasses.dataclass(frozen=True)
+class Init:
+    """Draws initial weights as a backbone's authors do. NumPy has nothing to compile."""
+
+    rng: np.random.Generator
+    scheme: str = "he"  # he (fan-out), normal (σ = 0.02) or uniform (PyTorch's default)
+
+    def normal(self, shape: tuple[int, ...], deviation: float) -> nnx.Param:
+        return parameter(deviation * self.rng.standard_normal(shape, np.float32))
+
+    def kernel(self, shape: tuple[int, ...], fan_in: int, fan_out: int) -> nnx.Param:
+        if self.scheme == "uniform":
+            return parameter(self.rng.uniform(-1, 1, shape) / np.sqrt(fan_in))
+        return self.normal(shape, 0.02 if self.scheme == "normal" else np.sqrt(2 / fan_out))
+
+    def bias(self, shape: tuple[int, ...], fan_in: int) -> nnx.Param:
+        uniform = self.scheme == "uniform"
+        return self.kernel(shape, fan_in, 0) if uniform else parameter(np.zeros(shape))
+
+    def gain(self, channels: int) -> np.ndarray:
+        return self.rng.normal(1, 0.02 if self.scheme == "normal" else 0, channels)
+
+
+class BatchNorm(nnx.Module):
+    """Batch normalisation of the last axis, in which each row counts by its weight."""
+
+    def __init__(self, gain: np.ndarray):
+        self.scale, self.bias = parameter(gain), parameter(np.zeros_like(gain))
+        self.mean = nnx.BatchStat(np.zeros_like(gain, np.float32))
+        self.variance = nnx.BatchStat(np.ones_like(gain, np.float32))
+
+    def __call__(self, x: Features, rows: Rows, shift: Array | float = 0.0) -> Features:
+        """Normalises x + shift. Batch statistics cancel a shift, so it is never added to x."""
+        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+        if rows.weight is None:
+            mean, variance = self.mean[...] - shift, self.variance[...]
+        else:
+            count = rows.weight.sum() * x.shape[1] * x.shape[2]
+            share = (rows.weight[:, None] / count).astype(wide.dtype)
+            mean = (wide.sum((1, 2)) * share).sum(0)
+            # Centred, to survive offsets such as pixels. The variance is flat in the mean.
+            variance = (jnp.square(wide - jax.lax.stop_gradient(mean)).sum((1, 2)) * share).sum(0)
+            unbiased = variance * count / jnp.maximum(count - 1, 1)
+            self.mean[...] = MOMENTUM * self.mean[...] + (1 - MOMENTUM) * (mean + shift)
+            self.variance[...] = MOMENTUM * self.variance[...] + (1 - MOMENTUM) * unbiased
+        gain = self.scale[...] * jax.lax.rsqrt(variance + EPSILON)
+        return ((wide - mean) * gain + self.bias[...]).astype(rows.dtype)
+
+
+class Affine(nnx.Module):
+    """A linear map and a bias for each channel."""
+
+    kernel: nnx.Param
+    bias: nnx.Param
+
+    def linear(self, x: Features) -> Features:
+        raise NotImplementedError
+
+    def __call__(self, x: Features) -> Features:
+        return self.linear(x) + self.bias[...].astype(x.dtype)
+
+
+class Pointwise(Affine):
+    """The same map at every joint and at every `stride`-th frame."""
+
+    def __init__(self, inputs: int, outputs: int, init: Init, stride: int = 1):
+        self.kernel = init.kernel((inputs, outputs), inputs, outputs)
+        self.bias = init.bias((outputs,), inputs)
+        self.stride = stride
+
+    def linear(self, x: Features) -> Features:
+        (frames,) = products.taps(x, 1, self.stride)
+        return products.project(frames, self.kernel[...].astype(x.dtype))
+
+
+class TemporalConv(Affine):
+    """Convolution over time, joint by joint."""
+
+    def __init__(self, channels: int, size: int, init: Init, stride: int = 1, dilation: int = 1):
+        self.kernel = init.kernel((size, channels, channels), size * channels, size * channels)
+        self.bias = init.bias((channels,), size * channels)
+        self.stride, self.dilation = stride, dilation
+
+    def linear(self, x: Features) -> Features:
+        return products.convolve(x, self.kernel[...].astype(x.dtype), self.stride, self.dilation)
+
+
+class DepthwiseConv(Affine):
+    """Convolution over time, joint by joint and channel by channel."""
+
+    def __init__(self, channels: int, size: int, init: Init, stride: int = 1):
+        self.kernel = init.kernel((size, channels), size, size * channels)
+        self.bias = init.bias((channels,), size)
+        self.stride = stride
+
+    def linear(self, x: Features) -> Features:
+        return products.depthwise(x, self.kernel[...].astype(x.dtype), self.stride)
+
+
+class Normed(nnx.Module):
+    """An affine layer, then batch normalisation."""
+
+    def __init__(self, layer: Affine, init: Init):
+        self.layer, self.norm = layer, BatchNorm(init.gain(layer.bias.shape[0]))
+
+    def __call__(self, x: Features, rows: Rows) -> Features:
+        return self.norm(self.layer.linear(x), rows, shift=self.layer.bias[...])
+
+
+class Identity(nnx.Module):
+    def __call__(self, x: Features, rows: Rows) -> Features:
+        return x
+
+
+def shortcut(inputs: int, outputs: int, init: Init, stride: int = 1) -> Identity | Normed:
+    """A residual path: the input itself, unless its shape has to change."""
+    if inputs == outputs and stride == 1:
+        return Identity()
+    return Normed(Pointwise(inputs, outputs, init, stride), init)
+
+
+class GraphConv(nnx.Module):
+    """Graph convolution, then batch normalisation. The bias passes through the graph too.
+
+    `learn` is `importance` (a factor on each edge), `adjacency` (every entry) or `nothing`.
+    """
+
+    def __init__(self, inputs: int, outputs: int, graph: np.ndarray, learn: str, init: Init):
+        subsets = len(graph)
+        self.kernel = init.kernel((subsets, inputs, outputs), inputs, subsets * outputs)
+        self.bias = init.bias((subsets, outputs), inputs)
+        kind = nnx.Param if learn == "adjacency" else Constant
+        self.adjacency = kind(graph.astype(np.float32))
+        self.importance = parameter(np.ones_like(graph)) if learn == "importance" else None
+        self.norm = BatchNorm(init.gain(outputs))
+
+    def __call__(self, x: Features, rows: Rows) -> Features:
+        graph = self.adjacency[...]
+        if self.importance is not None:
+            graph = graph * self.importance[...]
+        y = products.graph_convolve(x, graph.astype(x.dtype), self.kernel[...].astype(x.dtype))
+        bias = graph.sum(1).T @ self.bias[...]
+        return self.norm(y + bias[:, None].astype(x.dtype), rows)
+
+
+def swish(x: Array) -> Array:
+    return jax.nn.silu(x)
+
+
+def dropout(x: Float[Array, "N ..."], rate: float, keys: Array | None) -> Float[Array, "N ..."]:
+    """Dropout with a key for each row, so that a row's mask does not depend on its place."""
+    if keys is None or not rate:
+        return x
+    keep = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, x.shape[1:]))(keys)
+    return jnp.where(keep, x / (1 - rate), 0)

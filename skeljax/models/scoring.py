@@ -1,0 +1,131 @@
+"""Fast inference, which evaluation, Fisher encoding and prediction all go through.
+
+Bodies are independent in inference. Each device loops over those that are present in its own
+clips, a few at a time, and every empty slot gets a feature map that is computed once.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from skeljax import sharding
+from skeljax.clip import Batch
+from skeljax.models.packing import Rows
+from skeljax.models.preprocessing import View, fixed_views, preprocess, presence, real_frames
+from skeljax.models.recogniser import Maps, Recogniser
+from skeljax.models.weights import with_weights
+from skeljax.sharding import SPLIT, WHOLE
+from skeljax.spec import Spec, Trained, Weights
+
+
+def batch_size() -> int:
+    """Clips in a batch of inference. Padding is free, since empty slots are skipped."""
+    return jax.device_count() * (16 if sharding.on_cpu() else 128)
+
+
+def part(weights: Weights, name: str) -> Weights:
+    """The arrays of the `encoder` or of the `head`."""
+    return {key: value for key, value in weights.items() if key.startswith(f"{name}/")}
+
+
+def _device_maps(
+    spec: Spec, dtype: Any, weights: Weights, empty: Array, force: Array, view: View, batch: Batch
+) -> Maps:
+    encoder = with_weights(Recogniser(spec), weights).encoder
+    present = presence(batch, spec.shape.slots)
+    poses = preprocess(batch, view, spec.inputs, spec.shape).by_body()
+    poses, wanted = poses.reshape(-1, *poses.shape[2:]), (present | force).ravel()
+    # On a CPU, one body's activations stay in the cache.
+    chunk = 1 if sharding.on_cpu() else min(wanted.size, 32)
+    # The index past the last slot fills the last chunk, and what is written there is dropped.
+    (order,) = jnp.nonzero(wanted, size=wanted.size + chunk, fill_value=wanted.size)
+
+    def encode(step: Array, maps: Array) -> Array:
+        index = jax.lax.dynamic_slice_in_dim(order, step * chunk, chunk)
+        rows = Rows(index % spec.shape.slots, dtype=dtype)
+        return maps.at[index].set(encoder(poses[index], rows).astype(maps.dtype), mode="drop")
+
+    maps = jnp.tile(empty, (len(present), 1, 1, 1))
+    maps = jax.lax.fori_loop(0, -(-wanted.sum() // chunk), encode, maps)
+    return Maps(maps.reshape(-1, *empty.shape), present, real_frames(batch, spec.inputs))
+
+
+@functools.cache
+def _compiled_maps(spec: Spec, dtype: Any) -> Callable[..., Maps]:
+    def device_maps(*arguments: Any) -> Maps:
+        with jax.default_matmul_precision("highest"):  # float32 means float32, on a GPU too
+            return _device_maps(spec, dtype, *arguments)
+
+    specs = (WHOLE, WHOLE, WHOLE, WHOLE, SPLIT)
+    return jax.jit(
+        jax.shard_map(
+            device_maps, mesh=sharding.mesh(), in_specs=specs, out_specs=SPLIT, check_vma=False
+        )
+    )
+
+
+class Mapper:
+    """Gives the feature maps of a trained encoder."""
+
+    def __init__(self, trained: Trained, dtype: Any = jnp.float32):
+        self.spec = dataclasses.replace(trained.spec, fisher=None)
+        self.views = sharding.replicate(fixed_views(self.spec.inputs))
+        self._source = part(trained.weights, "encoder")
+        self._run = functools.partial(
+            _compiled_maps(self.spec, dtype), sharding.replicate(self._source)
+        )
+        self._skip, self._force = sharding.replicate((np.False_, np.True_))
+        self._empty: Array | None = None
+
+    def serves(self, trained: Trained) -> bool:
+        return dataclasses.replace(trained.spec, fisher=None) == self.spec and all(
+            np.array_equal(value, trained.weights[name]) for name, value in self._source.items()
+        )
+
+    def __call__(self, batch: Batch, view: View) -> Maps:
+        """Takes a batch that is split over the devices."""
+        if self._empty is None:
+            # With the shapes of the first batch, so that nothing else has to be compiled.
+            shape = (self.spec.shape.slots, *Recogniser(self.spec).map_shape)
+            blank = jax.tree.map(lambda x: sharding.own_part(np.zeros(x.shape, x.dtype)), batch)
+            unknown = sharding.replicate(np.zeros(shape, np.float32))
+            maps = self._run(unknown, self._force, view, sharding.split(blank))
+            self._empty = sharding.replicate(np.asarray(maps.values.addressable_data(0))[0])
+        return self._run(self._empty, self._skip, view, batch)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _probabilities(spec: Spec, head: Weights, maps: Maps) -> Float[Array, "B classes"]:
+    model = with_weights(Recogniser(spec), head)
+    with jax.default_matmul_precision("highest"):
+        return jax.nn.softmax(model.head(model.vectors(maps)))
+
+
+class Scorer:
+    """Class probabilities of several runs. Runs with the same encoder share its work."""
+
+    def __init__(self, runs: Mapping[str, Trained], dtype: Any = jnp.float32):
+        self._groups: list[tuple[Mapper, dict[str, Callable[[Maps], Array]]]] = []
+        for name, trained in runs.items():
+            heads = next((heads for mapper, heads in self._groups if mapper.serves(trained)), {})
+            if not heads:
+                self._groups.append((Mapper(trained, dtype), heads))
+            head = sharding.replicate(part(trained.weights, "head"))
+            heads[name] = functools.partial(_probabilities, trained.spec, head)
+
+    def __call__(self, own: Batch) -> dict[str, Float[np.ndarray, "B classes"]]:
+        """Takes this host's part of a batch, and gives all of it, averaged over the test views."""
+        batch = sharding.split(own)
+        views: dict[str, list[Array]] = {}
+        for mapper, heads in self._groups:
+            for view in mapper.views:
+                maps = mapper(batch, view)
+                for name, head in heads.items():
+                    views.setdefault(name, []).append(head(maps))
+        return {name: np.mean([*map(sharding.collect, p)], 0) for name, p in views.items()}

@@ -1,0 +1,27 @@
+"""Parses a dataset once and stores it under TFDS_DATA_DIR. `train` does this too on first use.
+
+python -m skeljax.prepare --config=configs/tefv.py:ntu60_xsub --source=nturgbd_skeletons.zip
+"""
+
+from skeljax import cli
+
+
+def main(argv: cli.Arguments = None) -> None:
+    arguments, overrides = cli.parse_with_config(cli.parser("prepare", __doc__), argv)
+
+    from skeljax.config import load_config, resolve
+    from skeljax.data.store import open_dataset
+
+    recipe = resolve(load_config(arguments.config, overrides))
+    dataset = open_dataset(recipe.dataset, arguments.source, recipe.reading, recipe.fold)
+    print(
+        f"{dataset.name}: {len(dataset.train)} training and {len(dataset.test)} test clips in "
+        f"{len(dataset.classes)} classes, {dataset.shape.dimensions}-D, on the skeleton "
+        f"{dataset.shape.skeleton.name}.",
+        *dataset.notes,
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,46 @@
+"""A trained model as plain data: everything needed to rebuild it, and its arrays."""
+
+import dataclasses
+from typing import Any, NamedTuple, TypeVar
+
+from skeljax.clip import ClipShape
+from skeljax.settings import Fisher, Inputs, Network, Reading
+from skeljax.skeleton import Skeleton
+
+Settings = TypeVar("Settings")
+Weights = dict[str, Any]  # from a path such as "head/output/kernel" to an array
+
+
+def settings_from(kind: type[Settings], values: dict[str, Any]) -> Settings:
+    """Settings from JSON, whose lists stand for tuples."""
+    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """What a model reads, how it is built, and what it can answer."""
+
+    shape: ClipShape
+    classes: tuple[str, ...]
+    reading: Reading = dataclasses.field(default_factory=Reading)
+    inputs: Inputs = dataclasses.field(default_factory=Inputs)
+    network: Network = dataclasses.field(default_factory=Network)
+    fisher: Fisher | None = None  # without it, the head averages the feature map
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Spec":
+        """The inverse of `dataclasses.asdict`."""
+        skeleton = settings_from(Skeleton, values["shape"]["skeleton"])
+        return cls(
+            ClipShape(**values["shape"] | {"skeleton": skeleton}),
+            tuple(values["classes"]),
+            settings_from(Reading, values["reading"]),
+            settings_from(Inputs, values["inputs"]),
+            settings_from(Network, values["network"]),
+            values["fisher"] and settings_from(Fisher, values["fisher"]),
+        )
+
+
+class Trained(NamedTuple):
+    spec: Spec
+    weights: Weights

@@ -1,0 +1,1 @@
+"""Run directories, the gradient loop, and the training of a recipe."""

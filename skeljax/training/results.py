@@ -1,0 +1,89 @@
+"""The results of a recipe, as JSON and as a table."""
+
+import importlib.metadata
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from skeljax.data.dataset import Dataset
+from skeljax.scores import Scores, fuse
+
+_PACKAGES = ("skeljax", "jax", "flax", "optax", "numpy")
+
+
+def summarise(
+    recipe: Mapping[str, Any], scores: Mapping[str, Scores], dataset: Dataset
+) -> dict[str, Any]:
+    """Metrics of the finished runs, and of each fusion whose runs have all finished."""
+
+    def metrics(each: Scores) -> dict[str, Any]:
+        subsets = {
+            name: each.take(np.isin(each.ids, dataset.ids[positions])).metrics()["top1"]
+            for name, positions in dataset.subsets.items()
+        }
+        return each.metrics() | {"subsets": subsets}
+
+    fusions = {
+        name: metrics(fuse({run: scores[run] for run in weights}, list(weights.values())))
+        for name, weights in recipe["fusions"].items()
+        if set(weights) <= set(scores)
+    }
+    return {
+        "dataset": dataset.name,
+        "split": "validation" if recipe["validation"] else "test",
+        "clips": len(dataset.test),
+        "subset_clips": {name: len(positions) for name, positions in dataset.subsets.items()},
+        "notes": list(dataset.notes),
+        "runs": {name: metrics(scores[name]) for name in recipe["runs"] if name in scores},
+        "fused": fusions.pop("fused", None),
+        "other_fusions": fusions,
+        "unfinished": [name for name in recipe["runs"] if name not in scores],
+        "seed": recipe["seed"],
+        "test_views": recipe["inputs"]["views"],
+        "recipe": recipe,
+        "versions": {name: importlib.metadata.version(name) for name in _PACKAGES},
+        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
+    }
+
+
+def rows(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The metrics of every run and fusion, by name."""
+    fused = {"fused": results["fused"]} if results["fused"] else {}
+    return results["runs"] | results["other_fusions"] | fused
+
+
+def table(metrics: Mapping[str, Mapping[str, Any]]) -> str:
+    """Accuracies in per cent, a line for each name."""
+    width = max(map(len, metrics))
+    subsets = list(next(iter(metrics.values())).get("subsets", ()))
+    headings = ["top-1", "top-5", "mean class", *(f"{name} top-1" for name in subsets)]
+    lines = [" " * width + "".join(f"{heading:>13}" for heading in headings)]
+    for name, row in metrics.items():
+        values = [
+            row["top1"],
+            row["top5"],
+            row["mean_class"],
+            *(row["subsets"][s] for s in subsets),
+        ]
+        lines.append(name.ljust(width) + "".join(f"{100 * value:13.1f}" for value in values))
+    return "\n".join(lines)
+
+
+def describe(results: Mapping[str, Any], per_class: bool = False) -> str:
+    """What `train` and `evaluate` end by printing."""
+    recipe, named = results["recipe"], rows(results)
+    kind = "paper" if recipe["paper"] else "default"
+    lines = [
+        f"{results['dataset']}, {results['clips']} {results['split']} clips: {recipe['name']}, "
+        f"{kind} recipe, seed {results['seed']}",
+        table(named),
+    ]
+    if per_class:
+        name, last = list(named.items())[-1]
+        lines.append(f"Top-1 of each class ({name}):")
+        lines += [f"{100 * top1:7.1f}  {label}" for label, top1 in last["per_class"].items()]
+    if results["unfinished"]:
+        lines.append(f"Not finished yet: {', '.join(results['unfinished'])}.")
+    return "\n".join([*lines, *results["notes"]])
