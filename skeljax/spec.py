@@ -26,6 +26,7 @@ class Spec:
     inputs: Inputs = dataclasses.field(default_factory=Inputs)
     network: Network = dataclasses.field(default_factory=Network)
     fisher: Fisher | None = None  # without it, the head averages the feature map
+    typical_frames: int = 0  # the median length of the training clips, where it is known
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Spec":
@@ -38,6 +39,7 @@ class Spec:
             settings_from(Inputs, values["inputs"]),
             settings_from(Network, values["network"]),
             values["fisher"] and settings_from(Fisher, values["fisher"]),
+            values.get("typical_frames", 0),
         )
 
 

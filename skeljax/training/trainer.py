@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -135,11 +136,18 @@ class Trainer:
     def _spec(self, run: Run) -> Spec:
         recipe, dataset = self.recipe, self.dataset
         if recipe.reuse and self.origin:
-            return dataclasses.replace(self.origin.spec, fisher=run.fisher, classes=dataset.classes)
+            changes = {"fisher": run.fisher, "classes": dataset.classes}
+            return dataclasses.replace(self.origin.spec, **changes)
         # The skeleton is stored whole, so the model does not depend on the file that named it.
         reading = dataclasses.replace(recipe.reading, skeleton="")
         shape = dataclasses.replace(dataset.shape, max_frames=reading.max_frames)
-        return Spec(shape, dataset.classes, reading, recipe.inputs, run.network, run.fisher)
+        parts = (reading, recipe.inputs, run.network, run.fisher)
+        return Spec(shape, dataset.classes, *parts, self._typical_frames)
+
+    @functools.cached_property
+    def _typical_frames(self) -> int:
+        sample = np.random.default_rng(0).permutation(self.dataset.train)[:128]
+        return int(np.median(next(self.dataset.fetch([sample])).length))
 
     def _train_run(self, run: Run, parent: Trained | None) -> Trained:
         recipe, dataset, directory = self.recipe, self.dataset, self.workdir.run(run.name)
