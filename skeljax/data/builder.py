@@ -35,7 +35,7 @@ def write_dataset(folder: Path, clips: Iterator[tuple[Entry, Clip]], count: int)
     shutil.move(builder.data_dir, folder)
 
 
-class SkeletonClips(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):
+class SkeletonClips(tfds.core.dataset_builder.ShardBasedBuilder):
     """Clips at their true lengths, in one split, since protocols share them.
 
     Shard by shard, TFDS neither shuffles nor holds more than one shard in memory.

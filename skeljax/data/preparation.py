@@ -32,6 +32,13 @@ def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: P
     entries = listing.entries
     if not entries:
         raise UserError(f"The source holds no usable clip of {catalogue.corpus}. Check --source.")
+    origins: dict[str, str] = {}
+    for entry in entries:
+        if entry.id in origins:
+            raise UserError(
+                f"{origins[entry.id]} and {entry.origin} are both {entry.id}. Remove one."
+            )
+        origins[entry.id] = entry.origin
     parallel = listing.parallel and sum(file.size for file in catalogue.files) > PARALLEL_BYTES
     results = _read_in_parallel(entries, reading) if parallel else _read_here(entries, reading)
     survey = _Survey(damage_list)

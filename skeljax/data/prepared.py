@@ -14,7 +14,7 @@ from skeljax.errors import UserError
 from skeljax.skeleton import Skeleton
 
 FORMAT_VERSION = 1  # raise it whenever a reader's output or the files here change
-SHARD_CLIPS = 1024
+SHARD_CLIPS = 2048  # a shard is in memory while it is written, and all are open while reading
 REPORT = "report.txt"
 
 

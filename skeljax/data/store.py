@@ -15,7 +15,7 @@ from skeljax.data.catalogue import Catalogue, Index, Split
 from skeljax.data.dataset import Dataset
 from skeljax.data.datasets import DATASETS
 from skeljax.data.locking import locked
-from skeljax.data.prepared import FORMAT_VERSION, REPORT, Prepared, data_root
+from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared, data_root
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 
@@ -40,7 +40,8 @@ def open_dataset(name: str, source: str | Path | None, reading: Reading, fold: i
 
 
 def _identity(catalogue: Catalogue, reading: Reading) -> str:
-    digest = hashlib.sha256(repr((FORMAT_VERSION, catalogue.version, reading)).encode())
+    settings = FORMAT_VERSION, SHARD_CLIPS, catalogue.version, reading
+    digest = hashlib.sha256(repr(settings).encode())
     for file in catalogue.files:
         digest.update(repr((file.name, file.size, file.stamp)).encode())
     return digest.hexdigest()[:20]
@@ -87,8 +88,8 @@ def _dataset(
     subsets = {}
     if count := repeated.sum():
         notes.append(
-            f"{_clips(count)} identical to a training clip, out of {test.sum():,} in the test "
-            f"split, such as {index.ids[repeated][0]}. The subset 'clean' is the rest."
+            f"Test clips identical to a training clip: {count:,} of {test.sum():,}, such as "
+            f"{index.ids[repeated][0]}. The subset 'clean' is the rest."
         )
         subsets = {"clean": test & ~repeated} if count < test.sum() else {}
 

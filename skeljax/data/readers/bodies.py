@@ -86,7 +86,7 @@ def _without_furniture(tracks: list[_Track]) -> list[_Track]:
     """The tracks that are not mostly wide, those that move most first."""
     if len(tracks) == 1:
         return tracks
-    motions = {}
+    motions: dict[int, float] = {}
     for number, track in enumerate(tracks):
         motion = _motion(track.poses)
         if len(motions) + len(tracks) - number > 1:

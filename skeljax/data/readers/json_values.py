@@ -18,12 +18,16 @@ def json_object(data: bytes) -> dict[str, Any]:
     return content
 
 
-def numbers(rows: Any, row_shape: tuple[int, ...], name: str) -> np.ndarray:
+def numbers(rows: list, row_shape: tuple[int, ...], name: str) -> np.ndarray:
     """A list of one or more rows of that shape, as floats. A null is NaN."""
-    try:
-        array = np.array(rows, float)
-    except (ValueError, TypeError, OverflowError):
-        array = np.empty(0)
-    if array.shape[1:] != row_shape:
-        raise UserError(f"each entry of {name} must be {' × '.join(map(str, row_shape))} numbers.")
+    if (array := _floats(rows)).shape[1:] != row_shape:
+        bad = next(n for n, row in enumerate(rows, 1) if _floats(row).shape != row_shape)
+        raise UserError(f"{name} {bad} is not {' × '.join(map(str, row_shape))} numbers.")
     return array
+
+
+def _floats(values: Any) -> np.ndarray:
+    try:
+        return np.array(values, float)
+    except (ValueError, TypeError, OverflowError):
+        return np.empty(0)

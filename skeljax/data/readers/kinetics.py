@@ -3,6 +3,7 @@
 Coordinates are fractions of the image, measured from its centre, with y down.
 """
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -39,33 +40,39 @@ def read(data: bytes, reading: Reading) -> Clip:
 def _people_by_frame(frames: Any) -> dict[int, list[dict]]:
     if not isinstance(frames, list):
         raise UserError("expected a list of frames under 'data'.")
-    by_frame = {}
+    by_frame: dict[int, list[dict]] = {}
     for place, frame in enumerate(frames, 1):
         match frame:
-            case {"frame_index": int(index), "skeleton": list(people)} if all(
-                isinstance(person, dict) for person in people
-            ):
-                if not 0 <= index <= MAX_FRAME_INDEX:
-                    problem = f"frame_index is {index}, not between 0 and {MAX_FRAME_INDEX:,}"
-                elif index in by_frame:
-                    problem = f"frame_index {index} is repeated"
-                elif len(people) > MAX_PEOPLE:
-                    problem = f"it has {len(people):,} people, and the limit is {MAX_PEOPLE}"
-                else:
-                    by_frame[index] = people
-                    continue
+            case {"frame_index": int(index) | float(index), "skeleton": list(people)}:
+                problem = _problem(index, people, by_frame)
             case _:
-                problem = "expected a whole number 'frame_index' and a list of people 'skeleton'"
-        raise UserError(f"entry {place} of 'data': {problem}.")
+                problem = "expected a number 'frame_index' and a list 'skeleton'"
+        if problem:
+            raise UserError(f"entry {place} of 'data': {problem}.")
+        by_frame[int(index)] = people
     return by_frame
+
+
+def _problem(index: float, people: list, earlier: Container[float]) -> str:
+    if not 0 <= index <= MAX_FRAME_INDEX or index % 1:
+        return f"frame_index is {index}, not a whole number from 0 to {MAX_FRAME_INDEX:,}"
+    if index in earlier:
+        return f"frame_index {index} is repeated"
+    if len(people) > MAX_PEOPLE:
+        return f"it has {len(people):,} people, and the limit is {MAX_PEOPLE}"
+    if not all(isinstance(person, dict) for person in people):
+        return "each person must be an object with a 'pose' and a 'score'"
+    return ""
 
 
 def _poses(people: list[dict]) -> np.ndarray:
     """[N, V, 3]: x, y and score, all zero for a joint that was not detected."""
     if not people:
         return np.zeros((0, _JOINTS, 3))
-    positions = numbers([person.get("pose") for person in people], (2 * _JOINTS,), "'pose'")
-    scores = numbers([person.get("score") for person in people], (_JOINTS,), "'score'")
+    positions, scores = (
+        numbers([person.get(key) for person in people], (size,), f"the {key} of detection")
+        for key, size in [("pose", 2 * _JOINTS), ("score", _JOINTS)]
+    )
     poses = np.dstack([positions.reshape(-1, _JOINTS, 2) - 0.5, scores])
     poses[(scores <= 0) | ~(abs(poses) < np.finfo(np.float32).max).all(-1)] = 0
     return poses

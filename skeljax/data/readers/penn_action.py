@@ -13,9 +13,9 @@ def read(data: bytes, reading: Reading) -> Clip:
     """Visibility is the confidence. A hidden joint keeps its position, unless it has none."""
     arrays = load_arrays(data, ["x", "y", "visibility"])
     for name, array in zip(["x", "y", "visibility"], arrays, strict=True):
-        if array.shape != (len(arrays[0]), 13) or not array.size or array.dtype.kind not in "fiub":
-            raise UserError(f"{name} is {array.dtype} {array.shape}, not numbers [frames, 13].")
-    x, y, visibility = (array.astype(float) for array in arrays)
+        if array.shape != (*arrays[0].shape[:1], 13) or not array.size:
+            raise UserError(f"{name} has the shape {array.shape}, not [frames, 13].")
+    x, y, visibility = arrays
     placeholder = (visibility == 0) & (x <= 1) & (y <= 1)
     joints = np.where(placeholder[..., None], 0, np.dstack([x, y]))
     return Clip(joints[None], load_skeleton("penn13"), visibility[None] > 0)

@@ -25,7 +25,7 @@ def read(data: bytes, reading: Reading) -> Clip:
             continue
         if len(fields) != _FIELDS:
             raise UserError(
-                f"line {number}: expected a frame number and 90 values, not {len(fields)} fields."
+                f"line {number}: a row has {_FIELDS} fields, and this one has {len(fields)}."
             )
         if len(values) != _FIELDS:
             wrong = next(field for field in fields if _number(field) is None)

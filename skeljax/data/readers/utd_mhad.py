@@ -15,6 +15,6 @@ _SDK_ORDER = [3, 2, 1, 0, *range(4, 20)]
 def read(data: bytes, reading: Reading) -> Clip:
     (joints,) = load_arrays(data, ["d_skel"])
     joints = np.atleast_3d(joints)  # MATLAB drops a last axis of one frame
-    if joints.shape[:-1] != (20, 3) or not joints.size or joints.dtype.kind not in "fiu":
-        raise UserError(f"d_skel is {joints.dtype} {joints.shape}, not numbers [20, 3, frames].")
+    if joints.shape[:-1] != (20, 3) or not joints.size:
+        raise UserError(f"d_skel has the shape {joints.shape}, not [20, 3, frames].")
     return Clip(joints[_SDK_ORDER].transpose(2, 0, 1)[None], load_skeleton("kinect20"))
