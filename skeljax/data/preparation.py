@@ -1,12 +1,15 @@
 """Reads every clip of a listing once, checks it, and writes the prepared folder."""
 
+import contextlib
 import dataclasses
 import hashlib
 import os
+import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 import joblib
@@ -22,6 +25,7 @@ from skeljax.settings import Reading
 PARALLEL_BYTES = 200 << 20  # a smaller source is read sooner than processes start
 _MOST_PROCESSES = 8  # more would wait for the one that writes
 _ERRORS_SHOWN = 8
+_Results = Generator[Repaired | UserError, None, None]
 
 
 def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: Path) -> None:
@@ -43,10 +47,9 @@ def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: P
     results = _read_in_parallel(entries, reading) if parallel else _read_here(entries, reading)
     survey = _Survey(damage_list)
     pause = 0.2 if sys.stderr.isatty() else 30  # seconds; a log file needs few updates
-    with tqdm(
-        results, "Reading", len(entries), unit=" clips", mininterval=pause, delay=pause
-    ) as progress:
-        write_dataset(folder, survey.check(entries, iter(progress)), len(entries))
+    bar = tqdm(results, "Reading", len(entries), unit=" clips", mininterval=pause, delay=pause)
+    with contextlib.closing(results), bar:
+        write_dataset(folder, survey.check(entries, iter(bar)), len(entries))
 
     index = Index(
         classes=tuple(listing.classes),
@@ -141,14 +144,15 @@ def _read(entry: Entry, reading: Reading) -> Repaired | UserError:
     return Repaired(Clip(np.zeros((1, 1, *clip.joints.shape[2:])), clip.skeleton), repairs)
 
 
-def _read_here(entries: Sequence[Entry], reading: Reading) -> Iterator[Repaired | UserError]:
+def _read_here(entries: Sequence[Entry], reading: Reading) -> _Results:
     return (_read(entry, reading) for entry in entries)
 
 
-def _read_in_parallel(entries: Sequence[Entry], reading: Reading) -> Iterator[Repaired | UserError]:
+def _read_in_parallel(entries: Sequence[Entry], reading: Reading) -> _Results:
     # joblib neither forks, which JAX's threads forbid, nor imports the user's script again.
     processes = min(joblib.cpu_count(), _MOST_PROCESSES)
     with (
+        warnings.catch_warnings(action="ignore"),  # of tasks cancelled after an error
         joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)),
         joblib.Parallel(processes, return_as="generator", max_nbytes=None) as parallel,
     ):
@@ -159,7 +163,8 @@ def _read_in_parallel(entries: Sequence[Entry], reading: Reading) -> Iterator[Re
 
 
 def _end_with(parent: int) -> None:
-    """Makes this worker exit if its parent is killed."""
+    """Makes this worker exit if its parent is killed, and leave Ctrl-C to the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:
