@@ -1,0 +1,1 @@
+"""Models from other frameworks, and for them: PyTorch checkpoints in, and ONNX out."""
