@@ -22,18 +22,19 @@ def hold_out(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) ->
     # At least one clip of each class is wanted, so that every class is scored if it can be.
     wanted = np.maximum(share * total, 1)
     taken = np.zeros_like(total)
-    least_harm, fallback = np.inf, None
-    for index in np.random.default_rng(seed).permutation(len(members)):
-        classes, counts = np.unique(labels[members[index]], return_counts=True)
-        if (taken[classes] + counts == total[classes]).any():
-            continue
-        short = wanted[classes] - taken[classes]
-        harm = (((short - counts) ** 2 - short**2) / total[classes]).sum()
-        if harm < 0:
-            taken[classes] += counts
-            held[members[index]] = True
-        elif harm < least_harm:
-            least_harm, fallback = harm, members[index]
-    if not held.any() and fallback is not None:
-        held[fallback] = True
+    shuffled = [members[index] for index in np.random.default_rng(seed).permutation(len(members))]
+    # First whatever brings the classes nearer to their shares. Then, smallest first, groups too
+    # large for that, if they mostly hold classes that would otherwise not be scored at all.
+    for filling, candidates in [(False, shuffled), (True, sorted(shuffled, key=len))]:
+        if filling and taken.all():
+            break
+        for clips in candidates:
+            classes, counts = np.unique(labels[clips], return_counts=True)
+            if held[clips[0]] or (taken[classes] + counts == total[classes]).any():
+                continue
+            short = wanted[classes] - taken[classes]
+            nearer = (((short - counts) ** 2 - short**2) / total[classes]).sum() < 0
+            if nearer or (filling and 2 * counts[taken[classes] == 0].sum() > len(clips)):
+                taken[classes] += counts
+                held[clips] = True
     return held

@@ -35,7 +35,8 @@ def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
         raise UserError(f"There is no fold {fold}. Folds count from 1.")
     source = source.expanduser()
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
-    files = [file for file in find_files(source) if not file.member]
+    everything = find_files(source)
+    files = [file for file in everything if not file.member]
     if not files:
         raise UserError(f"{source}: holds no file to read. If the data is zipped, unpack it.")
     if found := processed.find(source, files, reading):
@@ -44,8 +45,15 @@ def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
         clips = labelled.from_indexes([Path(index.path) for index in indexes])
         files = indexes + _files_of(clips)
         list_clips = partial(_listing, clips, {}, reading)
+    elif source.is_file():
+        raise UserError(
+            f"{source}: is not a dataset. Give a folder with a folder for each class, a CSV index, "
+            "a pyskl .pkl, ST-GCN's train_data.npy or a CTR-GCN .npz."
+        )
     else:
         clips, ignored = labelled.from_folders(source, files)
+        archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
+        ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         files = _files_of(clips)
         list_clips = partial(_listing, clips, ignored, reading)
         version += repr(ignored)

@@ -54,16 +54,21 @@ class Labelled(NamedTuple):
 def from_folders(source: Path, files: list[SourceFile]) -> tuple[list[Labelled], dict[str, str]]:
     """The clips in [SIDE/]CLASS/[SUBJECT/]CLIP, and why other files are left out."""
     tops = {file.name.split("/")[0].lower() for file in files if "/" in file.name}
-    sided = "train" in map(SIDES.get, tops) or tops <= SIDES.keys()
+    sided = "train" in map(SIDES.get, tops) or (bool(tops) and tops <= SIDES.keys())
     clips: dict[str, Labelled] = {}
     ignored = {}
+    names = [PurePosixPath(file.name) for file in files]
+    readable = {name.with_suffix("") for name in names if _is_readable(name)}
     are_frames: dict[PurePosixPath, bool] = {}
-    for file in files:
-        name = PurePosixPath(file.name)
+    for file, name in zip(files, names, strict=True):
         ending = name.suffix.lower()
         if _NOT_POSES.fullmatch(file.name) or (len(name.parts) == 1 and ending == ".json"):
             continue
-        if ending not in formats.ENDINGS or (ending == ".txt" and "skeleton" not in name.stem):
+        # Poses in a format that is not read are refused, unless they are here in another too.
+        lost = (
+            ending in formats.UNREAD and name.with_suffix("") not in readable and "/" in file.name
+        )
+        if not (_is_readable(name) or lost):
             ignored[file.name] = "not in a format of poses that can be read"
             continue
         side = SIDES.get(name.parts[0].lower(), "") if sided else ""
@@ -160,6 +165,12 @@ def natural(name: str) -> tuple[list[str], str]:
 def _composed(text: str) -> str:
     """macOS stores é as two characters."""
     return unicodedata.normalize("NFC", text)
+
+
+def _is_readable(name: PurePosixPath) -> bool:
+    """Text files are notes, apart from SBU's skeleton_pos.txt."""
+    ending = name.suffix.lower()
+    return ending in formats.ENDINGS and (ending != ".txt" or "skeleton" in name.stem)
 
 
 def _is_openpose_frame(file: SourceFile) -> bool:

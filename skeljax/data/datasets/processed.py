@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -38,6 +37,11 @@ class _Row:
     side: str
     file: Path
     values: Callable[[], np.ndarray]  # [M, T, V, C]
+    scored: bool = False  # whether the file says that the last value is a confidence
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file} (clip {self.name})"
 
 
 def find(
@@ -80,11 +84,12 @@ def _pyskl(path: Path, reading: Reading) -> list[_Row]:
                 if "raw_file" in entry and "keypoint" not in entry:
                     raise UserError("its poses are in another file, which is not supported.")
                 name = str(entry["frame_dir"])
-                values = partial(_keypoints, entry["keypoint"], entry.get("keypoint_score"))
-                if not sides or name in sides:
-                    rows.append(
-                        _Row(name, _label(entry["label"]), sides.get(name, ""), path, values)
-                    )
+                label, scores = _label(entry["label"]), entry.get("keypoint_score")
+                values = partial(_keypoints, entry["keypoint"], scores)
+            if not sides or name in sides:
+                rows.append(
+                    _Row(name, label, sides.get(name, ""), path, values, scores is not None)
+                )
         if absent := sides.keys() - {row.name for row in rows}:
             raise UserError(
                 f"its split names {len(absent):,} clips that it lacks, such as {min(absent)}."
@@ -116,7 +121,11 @@ def _chosen_split(parts: dict[str, Any], wanted: str) -> dict[str, str]:
 def _keypoints(joints: Any, scores: Any) -> np.ndarray:
     with within("its keypoint"):
         values = np.asarray(joints, np.float32)
-        if values.ndim != 4 or values.shape[-1] not in (2, 3, 4) or not values.shape[1]:
+        if (
+            values.ndim != 4
+            or not 2 <= values.shape[-1] <= 3 + (scores is None)
+            or not values.shape[1]
+        ):
             raise UserError(f"the shape {values.shape} is not [bodies, frames, joints, values].")
         if scores is None:
             return values
@@ -185,38 +194,51 @@ def _listing(rows: Sequence[_Row], reading: Reading) -> Listing:
         names = facts("ntu.json")["classes"]
         classes = [names[int(label)] if int(label) < len(names) else label for label in classes]
 
-    def read(row: _Row) -> Clip:
-        values = row.values()
-        if values.shape[2] != len(skeleton) or not 0 <= values.shape[3] - dimensions <= 1:
-            raise UserError(
-                f"has the shape {values.shape}, but other clips have {len(skeleton)} joints in "
-                f"{dimensions}-D."
-            )
-        if skeleton.name == "ntu25":
-            # Centring left a joint exactly at the origin, where it would count as unseen.
-            centred = values.any((2, 3), keepdims=True) & ~values.any(3, keepdims=True)
-            values = np.where(centred, np.float32(1e-9), values)
-        return arrays.split_values(values, skeleton, dimensions)
-
-    entries, seen = [], set()
+    entries = []
+    sides: dict[str, list[str]] = {}
     for row, label, name in zip(rows, labels, ntu, strict=True):
-        # Some datasets number the clips of each side from 0.
-        clip_id = f"{row.side}/{row.name}" if row.name in seen else row.name
-        if clip_id in seen:
+        if row.side in (earlier := sides.setdefault(row.name, [])):
             raise UserError(f"{row.file}: several clips are called {row.name}.")
-        seen.add(clip_id)
-        origin, performer = f"{row.file} (clip {row.name})", name[1] if name else ""
-        entries.append(Entry(clip_id, label, origin, partial(read, row), performer, row.side))
+        # Some datasets number the clips of each side from 0.
+        clip_id = f"{row.side}/{row.name}" if earlier else row.name
+        earlier.append(row.side)
+        read = partial(_clip, row, skeleton, dimensions)
+        entries.append(Entry(clip_id, label, row.origin, read, name[1] if name else "", row.side))
     return Listing(classes, entries)
 
 
 def _layout(rows: Sequence[_Row], reading: Reading) -> tuple[Skeleton, int]:
+    """The skeleton and the dimensions of most of the first clips."""
+    alike: dict[tuple[int, int, bool], list[np.ndarray]] = {}
+    for row in rows[:_SAMPLED]:
+        with blaming(row.origin):
+            values = row.values()
+        alike.setdefault((values.shape[2], values.shape[3], row.scored), []).append(values)
+    joints, width, scored = usual = max(alike, key=lambda kind: len(alike[kind]))
     with blaming(rows[0].file):
-        sample = [row.values() for row in rows[:_SAMPLED]]
-        joints, width = statistics.mode(values.shape[2:] for values in sample)
-        poses = [v.reshape(-1, joints, width) for v in sample if v.shape[2:] == (joints, width)]
         # ST-GCN's Kinetics has image fractions and a confidence, which the values cannot show.
         stated = reading.dimensions or (2 if (joints, width) == (18, 3) else 0)
-        dimensions = arrays.dimensions_of(np.concatenate(poses), stated)
-        usual = reading.skeleton or _USUAL.get((joints, dimensions), "")
-        return layout.by_count(joints, dataclasses.replace(reading, skeleton=usual)), dimensions
+        sample = np.concatenate([values.reshape(-1, width) for values in alike[usual]])
+        dimensions = width - 1 if scored else arrays.dimensions_of(sample, stated)
+        name = reading.skeleton or _USUAL.get((joints, dimensions), "")
+        return layout.by_count(joints, dataclasses.replace(reading, skeleton=name)), dimensions
+
+
+def _clip(row: _Row, skeleton: Skeleton, dimensions: int) -> Clip:
+    values = row.values()
+    own = values.shape[3] - 1 if row.scored else arrays.dimensions_of(values, dimensions)
+    if (values.shape[2], own) != (len(skeleton), dimensions):
+        raise UserError(
+            f"has {values.shape[2]} joints in {own}-D, but other clips have {len(skeleton)} in "
+            f"{dimensions}-D."
+        )
+    if row.scored and dimensions == 2 and np.isin(values[..., 2], (0, 1)).all():
+        # Visibility flags: a hidden joint has a true position, or a placeholder in the corner.
+        joints, visible = values[..., :2], values[..., 2]
+        placed = (visible > 0) | (joints > 1).any(-1)
+        return Clip(np.where(placed[..., None], joints, 0), skeleton, visible)
+    if skeleton.name == "ntu25":
+        # Centring left a joint exactly at the origin, where it would count as unseen.
+        centred = values.any((2, 3), keepdims=True) & ~values.any(3, keepdims=True)
+        values = np.where(centred, np.float32(1e-9), values)
+    return arrays.split_values(values, skeleton, dimensions)

@@ -51,14 +51,16 @@ def dimensions_of(values: np.ndarray, stated: int | None) -> int:
         raise UserError(f"--config.reading.dimensions is 2 or 3, not {stated}.")
     if values.shape[-1] != 3:
         return min(values.shape[-1], 3)
-    seen = values[np.isfinite(values).all(-1) & values[..., :2].any(-1)].astype(float)
-    if not len(seen):
+    x, y, third = np.ascontiguousarray(np.moveaxis(values, -1, 0))
+    reach = np.maximum(abs(x), abs(y))
+    seen = (reach > 0) & np.isfinite(reach) & np.isfinite(third)
+    if not seen.any():
         return stated or 3
-    third = seen[:, 2]
+    third = third[seen]
     scores = third[third != -1]  # some estimators mark lost joints so
-    flags = np.isin(scores, (0, 1, 2)).all()
+    flags = ((scores == 0) | (scores == 1) | (scores == 2)).all()
     like_confidence = flags or (scores.min() >= 0 and scores.max() <= MAX_CONFIDENCE)
-    if abs(seen[:, :2]).max() <= PIXELS:
+    if reach[seen].max() <= PIXELS:
         evident = None if like_confidence else 3
     elif like_confidence:
         evident = 2 if third.any() else None

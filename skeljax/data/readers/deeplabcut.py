@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from skeljax.data.readers.mediapipe import joint_columns, numbered_rows, pose
 from skeljax.data.readers.recording import Detection, Recording
 from skeljax.data.readers.table import Table, column_key
+from skeljax.skeleton import joint_key
 
 
 def is_header(cells: list[str]) -> bool:
@@ -25,7 +26,7 @@ def read(table: Table) -> Recording:
         # "single" holds the landmarks of the arena.
         if axis in ("x", "y", "z", "likelihood") and who != "single":
             own = headings.setdefault(who, [])
-            own += [*[None] * (column - len(own)), (table.cell(parts, column), axis)]
+            own += [*[None] * (column - len(own)), (joint_key(table.cell(parts, column)), axis)]
     animals = {who: joint_columns(table, own) for who, own in headings.items()}
     names = list(next(iter(animals.values()), ()))
     shapes = {tuple((name, len(axes)) for name, axes in own.items()) for own in animals.values()}

@@ -33,13 +33,13 @@ from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
 ENDINGS = (".npy", ".csv", ".tsv", ".json", ".skeleton", ".mat", ".txt")
-_WHOLE_DATASET = "holds a dataset rather than a clip. Train on it with --source."
-_REFUSALS = {
+_ONLY_DATASETS = "is read only as a whole dataset, with --source. Save a clip with numpy.save."
+UNREAD = {
     ".h5": "HDF5 is not read. Have DeepLabCut write CSV, with save_as_csv=True.",
     ".xlsx": 'a workbook is not read. Save it as "CSV UTF-8".',
     ".zip": "is an archive. Unpack it.",
-    ".npz": f"an .npz file is read only if it {_WHOLE_DATASET} Save a clip with numpy.save.",
-    ".pkl": f"a pickle is read only if it {_WHOLE_DATASET} Save a clip with numpy.save.",
+    ".npz": f"an .npz file {_ONLY_DATASETS}",
+    ".pkl": f"a pickle {_ONLY_DATASETS}",
     **dict.fromkeys(
         (".mp4", ".avi", ".mov", ".mkv", ".webm"), "is a video. Run a pose estimator on it first."
     ),
@@ -96,7 +96,7 @@ def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
     if not path.is_file():
         raise UserError("no such file.")
     if ending not in ENDINGS:
-        raise UserError(_REFUSALS.get(ending, f"not a pose file ({', '.join(ENDINGS)})."))
+        raise UserError(UNREAD.get(ending, f"not a pose file ({', '.join(ENDINGS)})."))
     if ending == ".skeleton":
         return ntu.read
     if not path.stat().st_size:

@@ -11,7 +11,7 @@ from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, builtin_skeletons, joint_key, load_skeleton
 
 _SETTING = "--config.reading.skeleton"
-_TOO_LONG = 1.4  # times the mean bone of the best tree
+_TOO_LONG = 1.3  # times the mean bone of the best tree
 _SYNONYMS = {
     "spine_base": ("root", "pelvis", "midhip", "hip", "hipcenter"),
     "spine_mid": ("spine",),

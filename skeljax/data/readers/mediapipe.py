@@ -19,8 +19,8 @@ _FRAME = ("frame", "frameid", "frameindex", "frameidx", "framenumber", "framenum
 _PERSON = ("person", "personid", "track", "trackid", "individual", "bodyid", "poseid")
 _JOINT = tuple(
     noun + ending
-    for ending in ("name", "", "id", "index", "idx")
     for noun in ("landmark", "joint", "keypoint", "bodypart", "point", "")
+    for ending in ("name", "", "id", "index", "idx")
     if noun + ending
 )
 _CONFIDENCE = ("visibility", "vis", "v", "confidence", "conf", "c", "score", "likelihood", "prob")
@@ -34,13 +34,12 @@ _ROWS_FOR_NAMES = 20_000  # a long file must have named all its joints within th
 
 
 def is_header(cells: list[str]) -> bool:
-    axes = [heading[1] for heading in map(_heading, cells) if heading]
-    return min(axes.count("x"), axes.count("y")) > 1 or _is_long(cells)
+    return _is_wide(cells) or {"x", "y"} <= set(map(column_key, cells))
 
 
 def read(table: Table) -> Recording:
     person = table.column(*_PERSON)
-    read_rows = _long if _is_long(table.header) else _wide
+    read_rows = _wide if _is_wide(table.header) else _long
     names, detections = read_rows(table, table.column(*_FRAME), person)
     return Recording(detections, names, one_body=person is None)
 
@@ -66,7 +65,7 @@ def joint_columns(table: Table, headings: list[tuple[str, str] | None]) -> dict[
 def numbered_rows(table: Table, column: int | None) -> Iterator[tuple[int, list[str]]]:
     """Rows with their frame numbers, which never fall."""
     previous = None
-    for count, row in enumerate(table):
+    for count, row in enumerate(itertools.filterfalse(_is_footer, table)):
         frame = count if column is None else table.frame(row, column)
         if previous is not None and frame < previous:
             raise table.error(
@@ -84,8 +83,15 @@ def pose(values: list[float], joints: int, dimensions: int) -> np.ndarray:
     return padded
 
 
-def _is_long(cells: list[str]) -> bool:
-    return {"x", "y"} <= set(map(column_key, cells))
+def _is_wide(cells: list[str]) -> bool:
+    axes = [heading[1] for heading in map(_heading, cells) if heading]
+    return min(axes.count("x"), axes.count("y")) > 1
+
+
+def _is_footer(row: list[str]) -> bool:
+    """A spreadsheet's totals, or a remark by itself."""
+    remark = not any(row[1:]) and not re.fullmatch(r"[\d.,]+", row[0])
+    return remark or row[0].lower().rstrip(":") in ("total", "totals", "sum")
 
 
 def _heading(cell: str) -> tuple[str, str] | None:

@@ -14,7 +14,7 @@ def read(document: dict[str, Any] | list[Any]) -> Recording:
     if isinstance(document, dict):
         with documents.within("meta_info"):
             known = document.get("meta_info", {}).get("keypoint_id2name", {})
-            names = [str(known[str(joint)]) for joint in range(len(known))]
+            names = [str(known[str(joint)]) for joint in range(sum(map(str.isdigit, known)))]
         with documents.within("instance_info"):
             document = list(document["instance_info"])
     frames: dict[int, list[Detection]] = {}

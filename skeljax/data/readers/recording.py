@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import re
+import statistics
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -43,7 +44,8 @@ def pieces(recording: Recording, reading: Reading, expected: Skeleton | None) ->
     poses = [pose for _, pose, _ in opening if pose is not None]
     if not poses:
         raise UserError("holds no pose in any frame.")
-    shape = poses[0].shape
+    shape = statistics.mode(pose.shape for pose in poses)
+    poses = [pose for pose in poses if pose.shape == shape]  # the others are refused by frame
     if recording.names:
         if len(recording.names) != shape[0]:
             raise UserError(f"names {len(recording.names)} joints, but a pose has {shape[0]}.")
@@ -87,7 +89,8 @@ def _opening(detections: Iterator[Detection]) -> list[Detection]:
     """Enough of a recording's start to tell its layout and frame rate."""
     opening, poses = [], 0
     for detection in detections:
-        seen = detection.pose is not None and (abs(detection.pose[:, :-1]) > 0).any()
+        # The maximum of a joint that lacks a coordinate is NaN, which fails the comparison.
+        seen = detection.pose is not None and (abs(detection.pose[:, :-1]).max(1) > 0).any()
         opening.append(detection if seen else Detection(detection.frame))
         poses += bool(seen)
         if poses == PIECE_FRAMES:
@@ -116,7 +119,7 @@ def _timed(
             continue
         if pose.shape != shape:
             raise UserError(
-                f"frame {frame} has a pose of {len(pose)} joints in {pose.shape[1] - 1}-D, after "
+                f"frame {frame} has a pose of {len(pose)} joints in {pose.shape[1] - 1}-D, among "
                 f"poses of {shape[0]} in {shape[1] - 1}-D."
             )
         if (people := people + 1) > MAX_PEOPLE:

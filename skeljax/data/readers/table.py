@@ -12,7 +12,7 @@ from skeljax.skeleton import joint_key
 
 HEADER_LINES = 50  # the header is looked for among this many lines
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
-_GROUPED = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be above a thousand or below two
 
 
 class Table:
@@ -20,6 +20,8 @@ class Table:
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
         """`wanted` describes the header to a user whose file has none."""
+        self._decimal_marks: set[str] = set()
+        self._doubtful: dict[str, str] = {}  # by mark, a cell in which it may group thousands
         lines = _lines(path)
         for number, line in enumerate(itertools.islice(lines, HEADER_LINES), 1):
             for delimiter in sorted(",;\t|", key=line.count, reverse=True):
@@ -27,7 +29,6 @@ class Table:
                 self.header = next(self._split(iter([line]), number - 1), [])
                 if is_header(self.header):
                     self._rows = self._split(lines, number)
-                    self._decimal_mark = ""
                     return
         raise UserError(f"has no header row with {wanted}.")
 
@@ -58,8 +59,8 @@ class Table:
         cells = [row[column] for column in columns]
         text = "".join(cells)
         for mark in ".,":
-            if mark in text and mark != self._decimal_mark:
-                self._adopt(mark, [cell for cell in cells if mark in cell])
+            if mark in text and mark not in self._decimal_marks:
+                self._check_mark(mark, [cell for cell in cells if mark in cell])
         if "," not in text and "_" not in text:
             try:
                 return list(map(float, cells))
@@ -70,12 +71,12 @@ class Table:
     def frame(self, row: list[str], column: int) -> int:
         """A cell that must be a frame number."""
         cell = self.cell(row, column)
-        if not (match := re.fullmatch(r"(-?\d{1,18})([.,]0{1,2}|[.,]0{4,}(e\+00)?)?", cell)):
-            number = self.numbers(row, [column])[0]
-            if not number.is_integer():
-                raise self.error(f"{cell!r:.40} is not a whole frame number.")
-            return int(number)
-        return int(match[1])
+        if cell.isdecimal() and len(cell) < 19:
+            return int(cell)
+        number = math.nan if _GROUPED.fullmatch(cell) else self._number(cell, column)
+        if not number.is_integer():
+            raise self.error(f"{cell!r:.40} is not a frame number. Write it in digits alone.")
+        return int(number)
 
     def error(self, message: str) -> UserError:
         return UserError(f"line {self.line}: {message}")
@@ -89,14 +90,20 @@ class Table:
         except csv.Error as error:
             raise self.error(f"not valid CSV ({error}).") from error
 
-    def _adopt(self, mark: str, cells: list[str]) -> None:
-        """The first decimal mark holds for the whole file, so that 1,234 is never misread."""
-        if self._decimal_mark or (self._delimiter == mark and all(map(_GROUPED.fullmatch, cells))):
-            raise self.error(
-                f"the {mark!r} in {cells[0]!r:.40} may separate thousands or decimals. Write "
-                "numbers with one decimal mark throughout, and no thousands separators."
-            )
-        self._decimal_mark = mark
+    def _check_mark(self, mark: str, cells: list[str]) -> None:
+        """A mark that may group thousands passes only if the file uses it for nothing else."""
+        if all(map(_GROUPED.fullmatch, cells)):
+            self._doubtful[mark] = cells[0]
+        else:
+            self._decimal_marks.add(mark)
+            self._doubtful.pop(mark, None)
+        both = len(self._decimal_marks | self._doubtful.keys()) > 1
+        for doubt, cell in self._doubtful.items():
+            if both or doubt == self._delimiter:
+                raise self.error(
+                    f"the {doubt!r} in {cell!r} may mark thousands or decimals. Write numbers "
+                    "without thousands separators."
+                )
 
     def _number(self, cell: str, column: int) -> float:
         try:
@@ -104,7 +111,7 @@ class Table:
             return math.nan if cell.lower() in _MISSING else float(plain)
         except ValueError:
             raise self.error(
-                f"{cell!r:.40} in column {column + 1} is not a number. Leave lost values empty."
+                f"{cell!r:.40} in column {column + 1} is not a number. Correct or empty it."
             ) from None
 
 

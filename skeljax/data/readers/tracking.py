@@ -85,7 +85,8 @@ def _distance(a: np.ndarray, a_size: np.ndarray, b: np.ndarray, b_size: np.ndarr
     def terms(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         joints = poses[..., :-1].astype(float)
         squares = np.einsum("...c,...c->...", joints, joints)
-        return (poses[..., -1] > 0).astype(float), squares, joints.reshape(*poses.shape[:-2], -1)
+        flat = joints.reshape(*joints.shape[:-2], joints.shape[-2] * joints.shape[-1])
+        return (poses[..., -1] > 0).astype(float), squares, flat
 
     (a_seen, a_squares, a_flat), (b_seen, b_squares, b_flat) = terms(a), terms(b)
     total = a_squares @ b_seen.mT + a_seen @ b_squares.mT - 2 * a_flat @ b_flat.mT
