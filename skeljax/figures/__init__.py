@@ -1,0 +1,1 @@
+"""Pictures of clips and of results, and the page that gathers them."""

@@ -1,0 +1,78 @@
+"""Charts of a run's progress and of its accuracy."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from skeljax.figures.style import BLUE, RED, figure, short
+from skeljax.scores import Scores
+
+MOST_CHANGES = 15  # gains that are named, and losses
+
+
+def learning_curves(metrics: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
+    drawn = figure(9, 3)
+    panels = [("loss", "Training loss", 1), ("accuracy", "Training accuracy (%)", 100)]
+    for axes, (key, title, scale) in zip(drawn.subplots(1, 2), panels, strict=True):
+        for records in metrics.values():
+            epochs, values = np.transpose([(each["epoch"], each[key]) for each in records])
+            axes.plot(epochs, scale * values, marker="." if len(records) < 20 else "")
+        axes.set(title=title, xlabel="epoch", ylim=(0, 102 if key == "accuracy" else None))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(alpha=0.25)
+    drawn.legend(axes.lines, map(short, metrics), loc="outside right upper")
+    return drawn
+
+
+def bars(
+    names: Sequence[str], values: Sequence[float], marks: Sequence[str], measure: str
+) -> Figure:
+    """A named bar for each value, from the top down, with its mark at the end."""
+    drawn = figure(9, 0.7 + 0.23 * len(names))
+    axes, rows = drawn.subplots(), range(len(names))
+    axes.bar_label(
+        axes.barh(rows, values, color=[RED if v < 0 else BLUE for v in values]), marks, padding=3
+    )
+    axes.set_yticks(rows, names)
+    axes.set(xlabel=measure, ylim=(len(names) - 0.4, -0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.margins(x=0.12)
+    return drawn
+
+
+def accuracies(rows: Mapping[str, Mapping[str, Any]]) -> Figure:
+    top1 = [100 * row["top1"] for row in rows.values()]
+    return bars([*map(short, rows)], top1, [f"{value:.1f}" for value in top1], "top-1 (%)")
+
+
+def class_gains(before: Scores, after: Scores) -> dict[str, float]:
+    """The points of top-1 by which each class changed, if it did; the greatest gain comes first."""
+    old, new = before.metrics()["per_class"], after.metrics()["per_class"]
+    changes = {name: 100 * (new[name] - old[name]) for name in new if new[name] != old[name]}
+    return dict(sorted(changes.items(), key=lambda change: -change[1]))
+
+
+def gains(changes: Mapping[str, float]) -> Figure:
+    rose = [name for name in changes if changes[name] > 0][:MOST_CHANGES]
+    fell = [name for name in changes if changes[name] < 0][-MOST_CHANGES:]
+    values = [changes[name] for name in rose + fell]
+    marks = [f"{value:+.1f}" for value in values]
+    return bars([*map(short, rose + fell)], values, marks, "change in top-1 (points)")
+
+
+def fisher_histograms(values: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    """For each run, its Fisher values without power normalisation and with it."""
+    drawn = figure(9, 2.8 * len(values))
+    grid = drawn.subplots(len(values), 2, squeeze=False, sharex="row", sharey="row")
+    for row, (name, pair) in zip(grid, values.items(), strict=True):
+        reach = max(np.quantile(abs(each), 0.995) for each in pair)
+        for axes, each, word in zip(row, pair, ("without", "with"), strict=True):
+            counts, edges = np.histogram(each, 101, (-reach, reach))
+            axes.stairs(100 * counts / each.size, edges, fill=True)
+            axes.set(title=f"{short(name)}: {word} power normalisation", xlabel="value")
+            axes.xaxis.set_major_locator(MaxNLocator(6))
+        row[0].set_ylabel("share of values (%)")
+    return drawn

@@ -1,0 +1,49 @@
+"""Values from inside a trained model, measured on some clips."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from skeljax import sharding
+from skeljax.clip import Batch, Clip
+from skeljax.fisher import normalise
+from skeljax.models import scoring
+from skeljax.models.preprocessing import fixed_views, preprocess
+from skeljax.models.recogniser import Recogniser
+from skeljax.models.weights import with_weights
+from skeljax.spec import Trained
+
+
+def implicit_adjacency(trained: Trained, clips: Sequence[Clip]) -> Float[np.ndarray, "V V"]:
+    """A_hid of the first input branch, averaged over every frame that shows a body."""
+    spec = trained.spec
+    encoder = with_weights(Recogniser(spec), trained.weights).encoder
+    front = encoder.fronts[0]
+
+    @jax.jit
+    def mean(batch: Batch) -> Array:
+        assert front.connectivity is not None
+        poses = preprocess(batch, fixed_views(spec.inputs)[0], spec.inputs, spec.shape)
+        bodies = poses.by_body()
+        branches, _, _ = encoder.inputs(bodies.reshape(-1, *bodies.shape[2:]))
+        each = front.connectivity.implicit_adjacency(front.embed(branches[0]))
+        return each.mean((0, 1), where=poses.seen.any((3, 4)).reshape(*each.shape[:2], 1, 1))
+
+    return np.asarray(mean(spec.shape.batch(clips)))
+
+
+def fisher_values(trained: Trained, clips: Sequence[Clip]) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of unit-length Fisher vectors, without power normalisation and with it."""
+    spec = trained.spec
+    assert spec.fisher is not None
+    plain = dataclasses.replace(spec, fisher=dataclasses.replace(spec.fisher, normalisation="none"))
+    model, mapper = Recogniser(plain), scoring.Mapper(trained)
+    batch = sharding.split(spec.shape.batch(clips, sharding.round_up(len(clips))))
+    encode = jax.jit(lambda head, maps: with_weights(model, head).vectors(maps))
+    vectors = encode(scoring.part(trained.weights, "head"), mapper(batch, mapper.views[0]))
+    real = np.asarray(vectors) != 0  # Padding gives zeros, which say nothing about the encoding.
+    without, powered = (np.asarray(normalise(vectors, kind))[real] for kind in ("l2", "power_l2"))
+    return without, powered

@@ -1,0 +1,91 @@
+"""What a model is given: files, single frames, and a dataset's batches."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skeljax.clip import Batch, Clip, ClipShape
+from skeljax.data.readers import read_chunks, read_clip
+from skeljax.data.readers.arrays import dimensions_of, split_values
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+
+@dataclasses.dataclass(frozen=True)
+class Reader:
+    """The readers, with remedies that name the options of `predict` and `show`."""
+
+    reading: Reading
+    expected: Skeleton | None = None  # a model's
+
+    def told(self, skeleton: str | Path | None) -> "Reader":
+        """The layout that a user names counts for more than the one that a model expects."""
+        if not skeleton:
+            return self
+        return Reader(dataclasses.replace(self.reading, skeleton=str(skeleton)))
+
+    def clip(self, path: str | Path) -> Clip:
+        with self._own_remedies():
+            return read_clip(path, self.reading, self.expected)
+
+    def chunks(self, path: str | Path) -> Iterator[Clip]:
+        with self._own_remedies():
+            yield from read_chunks(path, self.reading, self.expected)
+
+    @contextlib.contextmanager
+    def _own_remedies(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            message = str(error)
+            if self.reading.dimensions:  # It is settled, so there is nothing to choose.
+                message = re.sub(r" If [^.]* --config\.reading\.dimensions=\d\.", "", message)
+            if "no known layout" in message:
+                message += " Describe its joints with --skeleton=FILE.json."
+            raise UserError(message.replace("--config.reading.", "--")) from error
+
+
+def require_axes(axes: int, shape: ClipShape, origin: str) -> None:
+    if axes != shape.dimensions:
+        raise UserError(f"{origin} is {axes}-D, but the model takes {shape.dimensions}-D.")
+
+
+def clip_from_frame(joints: Any, confidence: Any, shape: ClipShape) -> Clip:
+    """A clip of one frame, from [V, C] or [people, V, C]. A joint of confidence 0 is unseen."""
+    count = len(shape.skeleton)
+    try:
+        with np.errstate(over="ignore"):
+            values = np.asarray([] if joints is None else joints, np.float32)
+            scores = None if confidence is None else np.asarray(confidence, np.float32)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"A frame must be an array of numbers ({error!s:.100}).") from error
+    if not values.size:
+        return Clip(np.zeros((1, 1, count, shape.dimensions)), shape.skeleton)
+    if values.ndim > 3 or values.shape[-2:] not in [(count, width) for width in (2, 3, 4)]:
+        raise UserError(
+            f"A frame of shape {values.shape} is not [{count}, values] or [people, {count}, "
+            f"values], as the model's skeleton, {shape.skeleton.name}, needs."
+        )
+    if scores is None:
+        axes = dimensions_of(values, shape.dimensions)
+    elif scores.shape == values.shape[:-1]:
+        axes, values = values.shape[-1], np.concatenate([values, scores[..., None]], -1)
+    else:
+        raise UserError(f"A confidence of shape {scores.shape} does not fit {values.shape}.")
+    require_axes(axes, shape, "The frame")
+    return split_values(values.reshape(-1, 1, *values.shape[-2:]), shape.skeleton, axes)
+
+
+def clips_from_batch(batch: Batch, skeleton: Skeleton) -> list[Clip]:
+    """The clips without their padding frames."""
+    scores = [None] * len(batch.length) if batch.confidence is None else batch.confidence
+    return [
+        Clip(joints, skeleton, confidence).take(frames=slice(max(length, 1)))
+        for joints, confidence, length in zip(batch.joints, scores, batch.length, strict=True)
+    ]

@@ -1,0 +1,52 @@
+"""Predictions as lines of a table, of JSON or of CSV."""
+
+import csv
+import json
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+Row = Mapping[str, Any]
+
+
+def printable(text: str) -> str:
+    """A name with its control characters spelt out, so that it cannot break a line or a page."""
+    return "".join(
+        c if c.isprintable() or c in "\xa0\u200c\u200d\u3000" else ascii(c)[1:-1] for c in text
+    )
+
+
+def spreadsheet_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+
+
+class Printer:
+    """Prints rows as they come. `style` is table, json or csv; only JSON has nested values."""
+
+    def __init__(self, style: str, heading: bool):
+        self._style, self._heading = style, heading or style == "csv"
+
+    def print(self, row: Row) -> None:
+        if self._style == "json":
+            print(json.dumps(row), flush=True)
+            return
+        flat = {key: value for key, value in row.items() if not isinstance(value, dict)}
+        lines = [list(flat)] if self._heading else []
+        self._heading = False
+        if self._style == "csv":
+            cells = [spreadsheet_text(v) if isinstance(v, str) else v for v in flat.values()]
+            csv.writer(sys.stdout, lineterminator="\n").writerows([*lines, cells])
+        else:
+            for line in [*lines, [_table_cell(key, value) for key, value in flat.items()]]:
+                print("\t".join(line))
+        sys.stdout.flush()
+
+
+def _table_cell(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.1%}" if key == "probability" else f"{value:.2f}"
+    return printable(str(value))

@@ -1,0 +1,93 @@
+"""From the scores of overlapping windows to stretches of time with one label each.
+
+A window speaks for the frames that are nearer to its middle than to any other's, with the mean of
+its own and its neighbours' probabilities. Stretches that follow on with one label are joined.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from skeljax.inference.windows import NO_ACTION, Sliding, Window, likeliest
+
+
+@dataclasses.dataclass(frozen=True)
+class Segment:
+    """The frames from `start` up to `end`, counted from 0."""
+
+    start: int
+    end: int
+    person: int | None
+    label: str
+    probability: float | None  # the label's mean over those frames; None for no action
+
+
+def segments(
+    windows: Iterable[Window], classes: Sequence[str], sliding: Sliding
+) -> Iterator[Segment]:
+    """Gives each segment once the next has begun. A person's segments cover every frame once."""
+    timelines: dict[int | None, _Timeline] = {}
+    for window in windows:
+        if window.person not in timelines:
+            timelines[window.person] = _Timeline(window.person, classes, sliding)
+        yield from timelines[window.person].add(window)
+    for timeline in timelines.values():
+        yield from timeline.finish()
+
+
+class _Timeline:
+    """One person's segments. It keeps only the windows that smoothing still needs."""
+
+    def __init__(self, person: int | None, classes: Sequence[str], sliding: Sliding):
+        self._classes, self._threshold = classes, sliding.threshold
+        self._reach = sliding.smoothing // (2 * sliding.stride)
+        self._windows: list[Window] = []
+        self._next = 0  # the first of them that has not spoken
+        self._open = Segment(0, 0, person, NO_ACTION, None)
+        self._appeared = person is None
+
+    def add(self, window: Window) -> Iterator[Segment]:
+        self._windows.append(window)
+        self._appeared |= bool(window.seen)
+        if len(self._windows) - self._next > max(self._reach, 1):
+            yield from self._speak()
+
+    def finish(self) -> Iterator[Segment]:
+        while self._next < len(self._windows):
+            yield from self._speak()
+        if self._appeared:
+            yield self._open
+
+    def _speak(self) -> Iterator[Segment]:
+        window, *later = self._windows[self._next : self._next + 2]
+        end = window.end
+        if later:
+            end = (window.start + window.end + later[0].start + later[0].end) // 4
+        near = self._windows[: self._next + self._reach + 1]
+        if window.seen:
+            mean = np.mean([each.probabilities for each in near if each.seen], 0)
+            label = likeliest(mean, self._classes, self._threshold)
+            probability = None if label == NO_ACTION else float(mean.max())
+            yield from self._extend(min(window.seen.start, end), NO_ACTION, None)
+            yield from self._extend(min(window.seen.stop, end), label, probability)
+        yield from self._extend(end, NO_ACTION, None)
+        if self._next < self._reach:
+            self._next += 1
+        else:
+            del self._windows[0]
+
+    def _extend(self, end: int, label: str, probability: float | None) -> Iterator[Segment]:
+        """Labels the frames from the last labelled one up to `end`, if there are any."""
+        last = self._open
+        if end <= last.end:
+            return
+        if label != last.label:
+            if last.end:
+                yield last
+            self._open = Segment(last.end, end, last.person, label, probability)
+            return
+        if probability is not None and last.probability is not None:
+            share = (end - last.end) / (end - last.start)
+            probability = share * probability + (1 - share) * last.probability
+        self._open = dataclasses.replace(last, end=end, probability=probability)
