@@ -111,13 +111,14 @@ def print_memory(path: Path, clip: Clip, options: dict, minutes: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "recording.npy"
         command = ["-m", "skeljax.predict", f"--model={path}", "--segments", *flags, str(file)]
-        for length in (1, minutes):
+        peaks = {}
+        for length in (1, 1, minutes):  # the first may compile, which takes memory of its own
             np.save(file, values[:, np.arange(length * 60 * FPS) % len(clip)])
-            peak = subprocess.check_output(
-                [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable, *command]
-            )
-            mebibytes = int(peak) / 2 ** (20 if sys.platform == "darwin" else 10)
-            print(f"peak memory for {length} min at {FPS} frames/s: {mebibytes:,.0f} MiB")
+            launch = [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable]
+            peaks[length] = int(subprocess.check_output([*launch, *command]))
+    for length, peak in peaks.items():
+        mebibytes = peak / 2 ** (20 if sys.platform == "darwin" else 10)
+        print(f"peak memory for {length} min at {FPS} frames/s: {mebibytes:,.0f} MiB")
 
 
 def main(argv: cli.Arguments = None) -> None:

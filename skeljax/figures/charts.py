@@ -68,7 +68,7 @@ def fisher_histograms(values: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Fi
     drawn = figure(9, 2.8 * len(values))
     grid = drawn.subplots(len(values), 2, squeeze=False, sharex="row", sharey="row")
     for row, (name, pair) in zip(grid, values.items(), strict=True):
-        reach = max(np.quantile(abs(each), 0.995) for each in pair)
+        reach = max(float(np.quantile(abs(each), 0.995)) for each in pair)
         for axes, each, word in zip(row, pair, ("without", "with"), strict=True):
             counts, edges = np.histogram(each, 101, (-reach, reach))
             axes.stairs(100 * counts / each.size, edges, fill=True)

@@ -50,14 +50,13 @@ def matrix(counts: Counts, classes: tuple[str, ...], only: list[int] | None = No
     axes.set(xlabel="predicted class", ylabel="true class")
     if size <= MOST_NAMED:
         names, points = [short(classes[i], 30) for i in shown], 8.5 if size <= 40 else 7.5
-        slant = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
-        axes.set_xticks(range(1, size + 1), names, fontsize=points, **slant)
+        axes.set_xticks(range(1, size + 1), names, fontsize=points, rotation=90)
         axes.set_yticks(range(1, size + 1), names, fontsize=points)
     if size <= MOST_COUNTED:
-        centred = {"ha": "center", "va": "center", "fontsize": 7, "in_layout": False}
+        centred = {"ha": "center", "va": "center", "fontsize": 7}
         for row, column in np.argwhere(shares):
             colour = "white" if shares[row, column] > 40 else "black"
-            axes.text(column + 1, row + 1, str(counts[cells][row, column]), color=colour, **centred)
+            axes.text(column + 1, row + 1, str(counts[cells][row, column]), centred, color=colour)
     return drawn
 
 

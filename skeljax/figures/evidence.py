@@ -31,7 +31,7 @@ class Evidence:
         self.recipe = self.record["recipe"]
         self.runs = {name: self.workdir.run(name) for name in self.recipe["runs"]}
         stored = self.workdir.results
-        self.results = files.read_json(stored) if stored.is_file() else None
+        self.results = files.read_json(stored) if stored.is_file() else {}
         self.rows = results.rows(self.results) if self.results else {}
         self.scores = {
             name: Scores.load(run.scores) for name, run in self.runs.items() if run.scores.is_file()

@@ -131,15 +131,17 @@ def _gains(page: Page, evidence: Evidence, baseline: tuple[str, Scores] | None) 
 
 def _mistakes(page: Page, evidence: Evidence) -> None:
     scores = evidence.scores[evidence.subject]
-    wrong = scores.take(scores.probabilities.argmax(1) != scores.labels)
-    if not len(wrong.ids):
-        page.say("Every clip was classified correctly.")
-        return
-    worst = wrong.take(np.argsort(-wrong.probabilities.max(1), kind="stable")[:MISTAKES])
-    page.say(f"The most confident wrong answers, of {len(wrong.ids):,} in all.")
+    certainty = scores.probabilities.max(1)
+    wrong = np.flatnonzero(scores.probabilities.argmax(1) != scores.labels)
+    if wrong.size:
+        page.say(f"The most confident wrong answers, of {wrong.size:,} in all.")
+        worst = scores.take(wrong[np.argsort(-certainty[wrong], kind="stable")[:MISTAKES]])
+    else:
+        page.say("Every clip was classified correctly. These are the least confident answers.")
+        worst = scores.take(np.argsort(certainty, kind="stable")[: MISTAKES // 2])
     captions = [
         [
-            str(name),
+            f"clip {name}",
             f"true: {worst.classes[label]} ({row[label]:.0%})",
             f"predicted: {worst.classes[row.argmax()]} ({row.max():.0%})",
         ]

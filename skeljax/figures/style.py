@@ -5,9 +5,8 @@ import io
 import warnings
 from collections.abc import Iterator
 
-import matplotlib
 import matplotlib.style
-from matplotlib import font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.figure import Figure
 
 from skeljax.inference.output import printable
@@ -33,7 +32,7 @@ def styled() -> Iterator[None]:
         "axes.titlesize": 10,
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
         "legend.frameon": False,
     }
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():

@@ -120,10 +120,10 @@ class Model:
         """Reads or wraps a clip that shows somebody, and puts it on the model's skeleton."""
         origin = str(joints) if isinstance(joints, str | Path) else "The clip"
         clip = self.conform(self._wrapped(joints, confidence, skeleton), origin)
-        present = clip.joints.any((1, 2, 3))
-        if not present.any():
+        present = np.flatnonzero(clip.joints.any((1, 2, 3)))
+        if not present.size:
             raise UserError(f"{origin}: nobody is seen in any frame, so there is nothing to name.")
-        return clip if present[: self.shape.slots].any() else clip.take(present)
+        return clip if present[0] < self.shape.slots else clip.take(present)
 
     def _wrapped(self, joints: Any, confidence: Any, skeleton: Layout) -> Clip:
         if isinstance(joints, Clip):

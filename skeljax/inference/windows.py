@@ -38,7 +38,7 @@ class Sliding:
         window: int | None = None,
         stride: int | None = None,
         smoothing: int | None = None,
-        threshold: float = 0.5,
+        threshold: float = 0.3,
         per_person: bool = False,
         people: int = 8,
     ) -> "Sliding":
@@ -47,7 +47,7 @@ class Sliding:
         _require_count("window", window, 1, MAX_FRAMES)
         stride = max(window // 8, 1) if stride is None else stride
         _require_count("stride", stride, 1, window)
-        smoothing = window // 2 if smoothing is None else smoothing
+        smoothing = window if smoothing is None else smoothing
         _require_count("smoothing", smoothing, 0, MAX_FRAMES)
         _require_count("people", people, 1, MAX_PEOPLE)
         if not 0 <= threshold <= 1:
@@ -75,7 +75,7 @@ class Window:
 
 def likeliest(probabilities: np.ndarray, classes: Sequence[str], threshold: float) -> str:
     best = probabilities.max()
-    return classes[probabilities.argmax()] if best > 0 and best >= threshold else NO_ACTION
+    return classes[int(probabilities.argmax())] if best > 0 and best >= threshold else NO_ACTION
 
 
 class Stream:
