@@ -93,14 +93,14 @@ def print_accuracy(model: Model, made: list[tuple[Clip, np.ndarray]], options: d
 def print_streaming(model: Model, clip: Clip, options: dict) -> None:
     stream = model.stream(**options)
     for _ in range(2):  # the first pass compiles
-        live, began = [], time.perf_counter()
+        live, began, used = [], time.perf_counter(), time.process_time()
         for frame in range(len(clip)):
             live += stream.push(clip.joints[:, frame], clip.confidence[:, frame])
         live += stream.finish()
-        seconds = time.perf_counter() - began
+        seconds, cpu = time.perf_counter() - began, time.process_time() - used
     both = zip(live, model.windows(clip, **options), strict=True)
     gap = max(abs(one.probabilities - other.probabilities).max() for one, other in both)
-    print(f"streaming: {len(clip) / seconds:,.0f} frames/s")
+    print(f"streaming: {len(clip) / seconds:,.0f} frames/s ({len(clip) / cpu:,.0f} a CPU second)")
     print(f"largest difference from offline, in {len(live):,} windows: {gap:.1e}")
 
 

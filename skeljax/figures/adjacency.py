@@ -26,18 +26,13 @@ def strongest(adjacency: Adjacency) -> list[tuple[int, int]]:
 
 
 def plain_pose(clips: list[Clip]) -> Clip:
-    """Of the first bodies' frames with the most joints, the one in which they overlap least."""
-
-    def clearness(pose: Clip) -> tuple[int, float]:
-        points = project(pose, 0, 0).joints[0, 0]
-        points = points[~np.isnan(points[:, 0])]
-        if len(points) < 2:
-            return len(points), 0
-        apart = np.linalg.norm(points[:, None] - points, axis=-1)
-        return len(points), np.log(np.sort(apart)[:, 1] / (apart.max() or 1) + 1e-6).mean()
-
-    poses = (c.take([0], [frame]) for c in clips for frame in (0, len(c) // 2, len(c) - 1))
-    return max(poses, key=clearness)
+    """The most ordinary of the clips' opening poses, among those that lack the fewest joints."""
+    poses = [clip.take([0], [clip.joints[0].any(-1).sum(-1).argmax()]) for clip in clips]
+    joints = np.ma.masked_invalid([project(pose, 0, 0).joints[0, 0] for pose in poses])
+    joints -= joints.mean(1, keepdims=True)
+    joints /= joints.std((1, 2), keepdims=True)
+    oddness = abs(joints - np.ma.median(joints, 0)).mean((1, 2)).filled(np.inf)
+    return poses[np.lexsort([oddness, -joints.count((1, 2))])[0]]
 
 
 def on_body(adjacencies: Mapping[str, Adjacency], pose: Clip) -> Figure:

@@ -74,3 +74,11 @@ def test_fisher_values_differ_by_the_signed_root():
     root = np.sign(without) * np.sqrt(abs(without))
     assert np.linalg.norm(without) == pytest.approx(1)
     np.testing.assert_allclose(powered, root / np.linalg.norm(root), atol=1e-6)
+
+
+def test_the_adjacency_is_drawn_on_an_ordinary_and_whole_pose():
+    usual = tiny.recording(1)[..., :2]
+    lacking = usual * (np.arange(17) > 0)[:, None]
+    poses = [tiny.recording(1, seed=1)[..., :2], 0 * usual, lacking, lacking, 3 * usual + 50]
+    chosen = adjacency.plain_pose([clip_from_array(pose, tiny.SHAPE.skeleton) for pose in poses])
+    np.testing.assert_array_equal(chosen.joints, poses[-1])
