@@ -1,6 +1,7 @@
 """The layers that all backbones are made of. Activations are [rows, joints, frames, channels]."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,6 +48,28 @@ class Init:
         return self.rng.normal(1, 0.02 if self.scheme == "normal" else 0, channels)
 
 
+@jax.custom_vjp
+def _moments(x: Features, share: Float[Array, "R 1"]) -> tuple[Array, Array]:
+    """Each channel's weighted mean and variance. The latter is centred, to survive offsets."""
+    mean = (x.sum((1, 2)) * share).sum(0)
+    return mean, (jnp.square(x - mean).sum((1, 2)) * share).sum(0)
+
+
+def _moments_forward(x: Features, share: Array) -> tuple[Any, Any]:
+    moments = _moments(x, share)
+    return moments, (x, share, moments[0])
+
+
+def _moments_backward(saved: Any, g: tuple[Array, Array]) -> tuple[Features, None]:
+    # In terms of x itself, so that no centred copy of it is ever stored.
+    x, share, mean = saved
+    slope, level = 2 * g[1] * share, (g[0] - 2 * g[1] * mean) * share
+    return x * slope[:, None, None] + level[:, None, None], None
+
+
+_moments.defvjp(_moments_forward, _moments_backward)
+
+
 class BatchNorm(nnx.Module):
     """Batch normalisation of the last axis, in which each row counts by its weight."""
 
@@ -63,14 +86,12 @@ class BatchNorm(nnx.Module):
         else:
             count = rows.weight.sum() * x.shape[1] * x.shape[2]
             share = (rows.weight[:, None] / count).astype(wide.dtype)
-            mean = (wide.sum((1, 2)) * share).sum(0)
-            # Centred, to survive offsets such as pixels. The variance is flat in the mean.
-            variance = (jnp.square(wide - jax.lax.stop_gradient(mean)).sum((1, 2)) * share).sum(0)
+            mean, variance = _moments(wide, share)
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             self.mean[...] = MOMENTUM * self.mean[...] + (1 - MOMENTUM) * (mean + shift)
             self.variance[...] = MOMENTUM * self.variance[...] + (1 - MOMENTUM) * unbiased
         gain = self.scale[...] * jax.lax.rsqrt(variance + EPSILON)
-        return ((wide - mean) * gain + self.bias[...]).astype(rows.dtype)
+        return (wide * gain + (self.bias[...] - mean * gain)).astype(rows.dtype)
 
 
 class Affine(nnx.Module):
@@ -159,18 +180,30 @@ class GraphConv(nnx.Module):
         self.adjacency = kind(graph.astype(np.float32))
         self.importance = parameter(np.ones_like(graph)) if learn == "importance" else None
         self.norm = BatchNorm(init.gain(outputs))
+        self.own = learn != "adjacency" and int(np.count_nonzero(graph[0])) == graph.shape[1]
 
     def __call__(self, x: Features, rows: Rows) -> Features:
         graph = self.adjacency[...]
         if self.importance is not None:
             graph = graph * self.importance[...]
-        y = products.graph_convolve(x, graph.astype(x.dtype), self.kernel[...].astype(x.dtype))
+        kernel = self.kernel[...].astype(x.dtype)
+        y = products.graph_convolve(x, graph.astype(x.dtype), kernel, self.own)
         bias = graph.sum(1).T @ self.bias[...]
         return self.norm(y + bias[:, None].astype(x.dtype), rows)
 
 
+@jax.custom_jvp
 def swish(x: Array) -> Array:
-    return jax.nn.silu(x)
+    """x · sigmoid(x)."""
+    return x / (1 + jnp.exp(-x))
+
+
+@swish.defjvp
+def _swish_slope(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Through tanh, or XLA would store the exponential, which is slower than computing this.
+    half = 0.5 * primals[0]
+    tanh = jnp.tanh(half)
+    return swish(*primals), tangents[0] * (0.5 * (1 + tanh) * (1 + half * (1 - tanh)))
 
 
 def dropout(x: Float[Array, "N ..."], rate: float, keys: Array | None) -> Float[Array, "N ..."]:

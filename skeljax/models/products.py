@@ -2,7 +2,7 @@
 
 With joints before frames, mixing joints and mixing channels are both plain matrix products, and
 nothing is transposed between them. XLA's CPU backend has fast kernels only for products whose left
-side is not transposed, so there the gradients are written out in that form.
+side is not transposed, so on a CPU the gradients are written out in that form.
 """
 
 import functools
@@ -12,6 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
+
+from skeljax.models import spectral
+from skeljax.sharding import on_cpu
 
 Features = Float[Array, "R V T C"]
 
@@ -28,7 +31,7 @@ def _cpu_gradient(backward: Callable, static: tuple[int, ...] = ()) -> Callable:
 
         @functools.wraps(forward)
         def chosen(a: Array, b: Array, *rest: int) -> Array:
-            return (tuned if jax.default_backend() == "cpu" else forward)(a, b, *rest)
+            return (tuned if on_cpu() else forward)(a, b, *rest)
 
         return chosen
 
@@ -40,63 +43,76 @@ def _transposed(x: Array) -> Array:
     return lax.optimization_barrier(x.swapaxes(-1, -2))
 
 
-def _flat(x: Array) -> Array:
-    return x.reshape(*x.shape[:-3], -1, x.shape[-1])
+def _matmul_gradient(a: Array, b: Array, g: Array) -> tuple[Array, Array]:
+    return jnp.einsum("...mn,...kn->...mk", g, b), _transposed(a) @ g
 
 
-def _project_gradient(x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
-    return g @ kernel.T, (_transposed(_flat(x)) @ _flat(g)).sum(0)
+@_cpu_gradient(_matmul_gradient)
+def _matmul(a: Float[Array, "*B M K"], b: Float[Array, "*B K N"]) -> Float[Array, "*B M N"]:
+    return a @ b
 
 
-@_cpu_gradient(_project_gradient)
+def _outer(x: Features, g: Float[Array, "R V T D"]) -> Float[Array, "C D"]:
+    """Σ x gᵀ. A small result is quicker as a sum over rows."""
+    groups = len(x) if x.shape[-1] * g.shape[-1] <= 128 * 128 else 1
+    x, g = (each.reshape(groups, -1, each.shape[-1]) for each in (x, g))
+    return (_transposed(x) @ g).sum(0)
+
+
+@_cpu_gradient(lambda x, kernel, g: (g @ kernel.T, _outer(x, g)))
 def project(x: Features, kernel: Float[Array, "C D"]) -> Float[Array, "R V T D"]:
     """The same linear map at every joint and frame."""
     return x @ kernel
 
 
-def _each_row(matrix: Array, x: Array) -> Array:
-    return jnp.broadcast_to(matrix, (len(x), *matrix.shape))
-
-
-def _mix_gradient(matrix: Array, x: Array, g: Array) -> tuple[Array, Array]:
-    return jnp.einsum("rwn,rvn->rwv", g, x).sum(0), _each_row(_transposed(matrix), x) @ g
-
-
-@_cpu_gradient(_mix_gradient)
-def _mix(matrix: Float[Array, "W V"], x: Float[Array, "R V N"]) -> Float[Array, "R W N"]:
-    return _each_row(matrix, x) @ x
-
-
-def _gather_gradient(x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
-    dx = jnp.stack([g @ part.T for part in kernel], 1)
-    dkernel = _transposed(x).reshape(len(x), -1, x.shape[2]) @ g
-    return dx, dkernel.sum(0).reshape(kernel.shape)
-
-
-@_cpu_gradient(_gather_gradient)
-def _gather(x: Float[Array, "R K N C"], kernel: Float[Array, "K C D"]) -> Float[Array, "R N D"]:
-    return (x @ _each_row(kernel, x)).sum(1)
+def _mix(adjacency: Float[Array, "V V"], x: Features) -> Features:
+    matrix = jnp.broadcast_to(adjacency.T, (x.shape[0], *adjacency.shape))
+    return _matmul(matrix, x.reshape(*x.shape[:2], -1)).reshape(x.shape)
 
 
 def graph_convolve(
-    x: Features, adjacency: Float[Array, "K V V"], kernel: Float[Array, "K C D"]
+    x: Features, adjacency: Float[Array, "K V V"], kernel: Float[Array, "K C D"], own: bool = False
 ) -> Float[Array, "R V T D"]:
-    """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k]."""
-    rows, joints, frames, channels = x.shape
-    mixed = _mix(adjacency.swapaxes(1, 2).reshape(-1, joints), x.reshape(rows, joints, -1))
-    y = _gather(mixed.reshape(rows, len(kernel), -1, channels), kernel)
-    return y.reshape(rows, joints, frames, -1)
+    """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k], mixing joints on the narrower side.
+
+    `own` promises that subset 0 is diagonal, which makes its mixing a plain factor.
+    """
+
+    def mix(subset: int, x: Features) -> Features:
+        if own and subset == 0:
+            return jnp.diagonal(adjacency[0])[:, None, None] * x
+        return _mix(adjacency[subset], x)
+
+    subsets, inputs, outputs = kernel.shape
+    if inputs < outputs or not on_cpu():  # An accelerator prefers one large product to several.
+        received = jnp.concatenate([mix(subset, x) for subset in range(subsets)], -1)
+        return project(received, kernel.reshape(-1, outputs))
+    return functools.reduce(jnp.add, (mix(k, project(x, w)) for k, w in enumerate(kernel)))
 
 
-def taps(x: Array, size: int, stride: int = 1, dilation: int = 1, axis: int = 2) -> list[Array]:
+def taps(x: Features, size: int, stride: int = 1, dilation: int = 1) -> list[Features]:
     """The frames under each tap of a centred filter, with zeros outside the clip."""
-    reach, frames = dilation * (size - 1) // 2, x.shape[axis]
-    padded = jnp.pad(x, [(reach, reach) if a == axis else (0, 0) for a in range(x.ndim)])
+    reach, frames = dilation * (size - 1) // 2, x.shape[2]
+    padded = jnp.pad(x, ((0, 0), (0, 0), (reach, reach), (0, 0)))
     starts = range(0, size * dilation, dilation)
-    return [lax.slice_in_dim(padded, start, start + frames, stride, axis) for start in starts]
+    return [lax.slice_in_dim(padded, start, start + frames, stride, 2) for start in starts]
 
 
-def _convolve(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
+def _spread(g: Features, stride: int, frames: int) -> Features:
+    """Undoes a stride, with zeros for the frames that it skipped."""
+    spread = jnp.pad(g[:, :, :, None], ((0, 0), (0, 0), (0, 0), (0, stride - 1), (0, 0)))
+    return spread.reshape(*g.shape[:2], -1, g.shape[-1])[:, :, :frames]
+
+
+def _direct_gradient(
+    stride: int, dilation: int, x: Array, kernel: Array, g: Array
+) -> tuple[Array, Array]:
+    dx = _direct(_spread(g, stride, x.shape[2]), _transposed(kernel[::-1]), 1, dilation)
+    return dx, jnp.stack([_outer(g, tap).T for tap in taps(x, len(kernel), stride, dilation)])
+
+
+@_cpu_gradient(_direct_gradient, static=(2, 3))
+def _direct(x: Features, kernel: Array, stride: int, dilation: int) -> Features:
     reach = dilation * (len(kernel) - 1) // 2
     return lax.conv_general_dilated(
         x,
@@ -108,41 +124,41 @@ def _convolve(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
     )
 
 
-def _spread(g: Array, stride: int, frames: int) -> Array:
-    """Undoes a stride, with zeros for the frames that it skipped."""
-    if stride == 1:
-        return g
-    spread = jnp.pad(g[:, :, :, None], ((0, 0), (0, 0), (0, 0), (0, stride - 1), (0, 0)))
-    return spread.reshape(*g.shape[:2], -1, g.shape[-1])[:, :, :frames]
+def _spectral(x: Features, kernel: Array, basis: spectral.Basis) -> Features:
+    (rows, joints, frames, channels), points = x.shape, len(basis.frames)
+    of_frames, of_taps, back = (jnp.asarray(matrix, x.dtype) for matrix in basis)
+    signal = _matmul(of_frames, jnp.moveaxis(x, 2, 0).reshape(frames, -1))
+    response = _matmul(of_taps, kernel.reshape(len(kernel), -1))
+    product = _matmul(signal.reshape(points, -1, channels), response.reshape(points, channels, -1))
+    y = _matmul(back, product.reshape(points, -1))
+    return jnp.moveaxis(y.reshape(len(back), rows, joints, -1), 0, 2)
 
 
-def _convolve_gradient(
-    stride: int, dilation: int, x: Array, kernel: Array, g: Array
-) -> tuple[Array, Array]:
-    dx = _convolve(_spread(g, stride, x.shape[2]), _transposed(kernel[::-1]), 1, dilation)
-    shifted = taps(x, len(kernel), stride, dilation)
-    gT = _transposed(_flat(g))
-    dkernel = jnp.stack([(gT @ _flat(tap)).sum(0).T for tap in shifted])
-    return dx, dkernel
-
-
-@_cpu_gradient(_convolve_gradient, static=(2, 3))
-def convolve(x: Features, kernel: Float[Array, "taps C D"], stride: int, dilation: int) -> Array:
+def convolve(x: Features, kernel: Float[Array, "taps C D"], stride: int, dilation: int) -> Features:
     """Convolution over time, padded equally at both ends as PyTorch does."""
-    return _convolve(x, kernel, stride, dilation)
-
-
-def _depthwise(x: Array, kernel: Array, stride: int) -> Array:
-    shifted = taps(x, len(kernel), stride)
-    return functools.reduce(jnp.add, (tap * w for tap, w in zip(shifted, kernel, strict=True)))
+    rows, joints, frames, _ = x.shape
+    # One row cannot repay the transform of the kernel.
+    if on_cpu() and rows > 1:
+        basis = spectral.basis(frames, len(kernel), stride, dilation)
+        if basis.share_of_direct_work(rows * joints, kernel.shape[2]) < 1:
+            return _spectral(x, kernel, basis)
+    return _direct(x, kernel, stride, dilation)
 
 
 def _depthwise_gradient(stride: int, x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
-    dx = _depthwise(_spread(g, stride, x.shape[2]), kernel[::-1], 1)
-    return dx, jnp.stack([(tap * g).sum((0, 1, 2)) for tap in taps(x, len(kernel), stride)])
+    dx = depthwise(_spread(g, stride, x.shape[2]), kernel[::-1], 1)
+
+    def of_row(row: tuple[Array, Array]) -> Array:
+        shifted = taps(row[0][None], len(kernel), stride)
+        return jnp.stack([(tap[0] * row[1]).sum((0, 1)) for tap in shifted])
+
+    # Row by row, the shifted copies stay in the cache. A loop cannot be split among devices.
+    by_row = lax.map(of_row, (x, g)) if jax.device_count() == 1 else jax.vmap(of_row)((x, g))
+    return dx, by_row.sum(0)
 
 
 @_cpu_gradient(_depthwise_gradient, static=(2,))
-def depthwise(x: Features, kernel: Float[Array, "taps C"], stride: int) -> Array:
-    """Convolution over time with one filter for each channel."""
-    return _depthwise(x, kernel, stride)
+def depthwise(x: Features, kernel: Float[Array, "taps C"], stride: int) -> Features:
+    """Convolution over time with one filter for each channel, as a sum of shifted slices."""
+    shifted = taps(x, len(kernel), stride)
+    return functools.reduce(jnp.add, (tap * w for tap, w in zip(shifted, kernel, strict=True)))

@@ -7,10 +7,13 @@ clips, a few at a time, and every empty slot gets a feature map that is computed
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import joblib
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -66,8 +69,19 @@ def _compiled_maps(spec: Spec, dtype: Any) -> Callable[..., Maps]:
     return jax.jit(
         jax.shard_map(
             device_maps, mesh=sharding.mesh(), in_specs=specs, out_specs=SPLIT, check_vma=False
-        )
+        ),
+        compiler_options={"xla_cpu_prefer_vector_width": 512} if sharding.on_cpu() else None,
     )
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(joblib.cpu_count())
+
+
+@jax.jit
+def _joined(parts: list[Maps]) -> Maps:
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
 
 
 class Mapper:
@@ -88,16 +102,31 @@ class Mapper:
             np.array_equal(value, trained.weights[name]) for name, value in self._source.items()
         )
 
-    def __call__(self, batch: Batch, view: View) -> Maps:
-        """Takes a batch that is split over the devices."""
+    def __call__(self, own: Batch, view: View) -> Maps:
+        """Takes this host's part of a batch."""
+        # One body is too little work to share among a CPU's cores, so each takes clips of its own.
+        by_clip = sharding.on_cpu() and jax.device_count() == 1 and len(own.length) > 1
+        clips = range(len(own.length))
+        parts = (
+            [jax.tree.map(itemgetter(np.s_[i : i + 1]), own) for i in clips] if by_clip else [own]
+        )
         if self._empty is None:
-            # With the shapes of the first batch, so that nothing else has to be compiled.
-            shape = (self.spec.shape.slots, *Recogniser(self.spec).map_shape)
-            blank = jax.tree.map(lambda x: sharding.own_part(np.zeros(x.shape, x.dtype)), batch)
-            unknown = sharding.replicate(np.zeros(shape, np.float32))
-            maps = self._run(unknown, self._force, view, sharding.split(blank))
-            self._empty = sharding.replicate(np.asarray(maps.values.addressable_data(0))[0])
-        return self._run(self._empty, self._skip, view, batch)
+            self._empty = self._empty_maps(parts[0], view)
+
+        def run(part: Batch) -> Maps:
+            return self._run(self._empty, self._skip, view, sharding.split(part))
+
+        if not by_clip:
+            return run(own)
+        return _joined([*_threads().map(lambda part: jax.block_until_ready(run(part)), parts)])
+
+    def _empty_maps(self, like: Batch, view: View) -> Float[Array, "M V T C"]:
+        """From a blank batch of the same shape, so that nothing else has to be compiled."""
+        shape = (self.spec.shape.slots, *Recogniser(self.spec).map_shape)
+        unknown = sharding.replicate(np.zeros(shape, np.float32))
+        blank = sharding.split(jax.tree.map(np.zeros_like, like))
+        maps = self._run(unknown, self._force, view, blank)
+        return sharding.replicate(np.asarray(maps.values.addressable_data(0))[0])
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -121,11 +150,10 @@ class Scorer:
 
     def __call__(self, own: Batch) -> dict[str, Float[np.ndarray, "B classes"]]:
         """Takes this host's part of a batch, and gives all of it, averaged over the test views."""
-        batch = sharding.split(own)
         views: dict[str, list[Array]] = {}
         for mapper, heads in self._groups:
             for view in mapper.views:
-                maps = mapper(batch, view)
+                maps = mapper(own, view)
                 for name, head in heads.items():
                     views.setdefault(name, []).append(head(maps))
         return {name: np.mean([*map(sharding.collect, p)], 0) for name, p in views.items()}

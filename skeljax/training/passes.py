@@ -56,7 +56,7 @@ def score(runs: Mapping[str, Trained], dataset: Dataset) -> dict[str, Scores]:
 def _training_maps(trained: Trained, dataset: Dataset, task: str) -> Iterator[tuple[Maps, int]]:
     mapper = scoring.Mapper(trained)
     for batch, count in _batches(dataset, dataset.train, task):
-        yield jax.block_until_ready(mapper(sharding.split(batch), mapper.views[0])), count
+        yield jax.block_until_ready(mapper(batch, mapper.views[0])), count
 
 
 def fit_mixtures(trained: Trained, dataset: Dataset, seed: int) -> Weights:
