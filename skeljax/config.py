@@ -111,7 +111,8 @@ def _check(config: ConfigDict) -> None:
         "tune needs tefv, and no augmentation.window": config.tune and (window or not config.tefv),
         "reuse takes one stream, and no start_from": config.reuse
         and (config.start_from or len(streams) > 1),
-        "fold applies only to sbu": config.fold != 1 and config.dataset != "sbu",
+        "fold applies only to sbu and custom": config.fold != 1
+        and config.dataset not in ("sbu", "custom"),
     }
     for message, made in mistakes.items():
         if made:
@@ -146,11 +147,14 @@ def resolve(config: ConfigDict) -> Recipe:
     )
 
 
-def default_workdir(config: ConfigDict, overrides: Mapping[str, Any]) -> Path:
-    """runs/CONFIG_DATASET, with the common choices that were made."""
+def default_workdir(
+    config: ConfigDict, overrides: Mapping[str, Any], repeated: bool = False
+) -> Path:
+    """runs/CONFIG_DATASET, with the common choices but those that a study is repeated over."""
     parts = [config.name, config.dataset]
     parts += [flag for flag in ("paper", "validation") if config[flag]]
     parts += [config.backbone] * ("backbone" in overrides)
-    parts += [f"fold{config.fold}"] * (config.dataset == "sbu")
-    parts += [f"seed{config.seed}"] * (config.seed != 0)
+    if not repeated:
+        parts += [f"fold{config.fold}"] * (config.dataset == "sbu" or config.fold != 1)
+        parts += [f"seed{config.seed}"] * (config.seed != 0)
     return Path("runs", "_".join(parts))

@@ -1,0 +1,64 @@
+"""Runs a study over seeds and folds, and gives each result's mean and spread.
+
+repeat    the recipe as it is
+ablation  the connectivity paper's: baseline, each module, both, spherical, two and four streams
+tefv      the TEFV paper's: K from 1 to 9, the normalisations, classic FV, one and two streams
+
+  python -m skeljax.study repeat --config=configs/tefv.py:sbu --source=DIR --folds=1,2,3,4,5
+  python -m skeljax.study ablation --config=configs/connectivity.py --seeds=0,1,2
+  python -m skeljax.study tefv --config=configs/tefv.py --config.reuse=runs/tefv_demo
+"""
+
+import itertools
+from pathlib import Path
+
+from skeljax import cli
+
+
+def integers(text: str) -> list[int]:
+    return list(dict.fromkeys(int(word) for word in text.split(",")))
+
+
+def main(argv: cli.Arguments = None) -> None:
+    options = cli.parser("study", __doc__)
+    options.add_argument("study", choices=("repeat", "ablation", "tefv"))
+    options.add_argument("--seeds", type=integers, metavar="N,...", help="default: the config's")
+    options.add_argument("--folds", type=integers, metavar="N,...", help="default: the config's")
+    options.add_argument("--workdir", type=Path, help="it gets a work directory for each repeat")
+    cli.add_cluster(options)
+    arguments, overrides = cli.parse_with_config(options, argv)
+
+    from skeljax.config import default_workdir, load_config, resolve
+
+    config = load_config(arguments.config, overrides)
+    default = default_workdir(config, overrides, repeated=True)
+    root = arguments.workdir or default.with_name(f"{default.name}_{arguments.study}")
+    choices = itertools.product(arguments.seeds or [config.seed], arguments.folds or [config.fold])
+    recipes = {
+        root / (f"fold{fold}_" * (config.dataset == "sbu" or fold != 1) + f"seed{seed}"): resolve(
+            load_config(arguments.config, {**overrides, "seed": seed, "fold": fold})
+        )
+        for seed, fold in choices
+    }
+    cli.start(arguments)
+
+    from skeljax import files, sharding, studies
+    from skeljax.training.trainer import Trainer
+
+    study = studies.STUDIES[arguments.study]
+    repeats = [
+        Trainer.from_source(study(recipe), arguments.source, workdir).train()
+        for workdir, recipe in recipes.items()
+    ]
+    if sharding.is_leader():
+        rows, first = studies.spread(repeats), repeats[0]
+        about = {key: first[key] for key in ("dataset", "split", "notes")}
+        files.write_json(
+            root / "study.json", about | {"repeats": [p.name for p in recipes], "rows": rows}
+        )
+        heading = f"\n{first['dataset']}, {first['split']} split, {len(repeats)} repeats"
+        print(heading, studies.table(rows), *first["notes"], f"See {root}.", sep="\n")
+
+
+if __name__ == "__main__":
+    cli.run(main)
