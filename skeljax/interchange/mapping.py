@@ -7,6 +7,7 @@ import numpy as np
 
 from skeljax.errors import UserError
 from skeljax.interchange.names import TABLES
+from skeljax.models.layers import Constant
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
 from skeljax.spec import Spec, Weights
@@ -37,8 +38,8 @@ def stored_arrays(weights: Weights, backbone: str) -> Iterator[tuple[str, np.nda
 def imported(state: State, spec: Spec) -> Weights:
     """The weights of the model that `spec` describes. Every stored array must find its place."""
     # Rearranging the positions of our values shows where each stored value belongs.
-    backbone, positions, size = spec.network.backbone, {}, 0
-    for name, value in weights_of(Recogniser(spec)).items():
+    model, backbone, positions, size = Recogniser(spec), spec.network.backbone, {}, 0
+    for name, value in weights_of(model).items():
         positions[name] = np.arange(size, size + value.size).reshape(value.shape)
         size += value.size
     values, used = np.full(size, np.nan, np.float32), set()
@@ -56,4 +57,8 @@ def imported(state: State, spec: Spec) -> Weights:
     for name in state:
         if name not in used and not name.endswith(".num_batches_tracked"):
             raise UserError(f"it has {name}, for which {backbone} has no place.")
+    # A fixed graph's first subset links each joint to itself alone, and the layers rely on that.
+    for name, graph in stored_arrays(weights_of(model, Constant), backbone):
+        if len(graph) > 1 and state[name][0][graph[0] == 0].any():
+            raise UserError(f"its graph {name} links different joints in its first subset.")
     return {name: values[place] for name, place in positions.items()}

@@ -1,0 +1,32 @@
+"""Writes a model as one ONNX file, with its preprocessing, test views and fusion inside.
+
+python -m skeljax.export --model=runs/tefv_demo --output=model.onnx
+"""
+
+from pathlib import Path
+
+from skeljax import cli
+
+
+def main(argv: cli.Arguments = None) -> None:
+    options = cli.parser("export", __doc__)
+    options.add_argument("--model", type=Path, required=True, help="a work directory, or one run")
+    options.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
+    options.add_argument(
+        "--check", nargs="+", type=Path, default=[], metavar="FILE", help="compare on these too"
+    )
+    arguments = options.parse_args(argv)
+
+    import skeljax
+    from skeljax.interchange.exporting import export
+
+    model = skeljax.load(arguments.model)
+    difference = export(model, arguments.output, [model.clip(file) for file in arguments.check])
+    print(
+        f"Wrote {arguments.output} ({', '.join(model.runs)}). "
+        f"onnxruntime's probabilities are within {difference:.1e} of the model's."
+    )
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,142 @@
+"""Turns a published PyTorch checkpoint into a work directory with one finished run."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skeljax.clip import ClipShape
+from skeljax.config import PACKAGED, load_config, resolve
+from skeljax.data.datasets.ntu import PROTOCOLS
+from skeljax.data.datasets.published import facts
+from skeljax.errors import UserError, require_choice
+from skeljax.interchange.architecture import Architecture, recognise
+from skeljax.interchange.mapping import imported
+from skeljax.interchange.torch_files import read_state
+from skeljax.recipe import Recipe
+from skeljax.skeleton import builtin_skeletons, load_skeleton
+from skeljax.spec import Spec, Trained
+from skeljax.training.workdir import WorkDirectory
+
+DATASETS = (*PROTOCOLS, "kinetics", "custom")
+
+
+def convert(
+    checkpoint: Path,
+    workdir: Path,
+    *,
+    dataset: str | None = None,
+    backbone: str | None = None,
+    skeleton: str | None = None,
+    classes: Path | None = None,
+    stream: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> tuple[Recipe, Spec]:
+    """Stores the weights with their publication's preprocessing, as changed by `settings`."""
+    state = {
+        name.replace("cls_head.fc.", "cls_head.fc_cls."): array  # MMAction2's name, and pyskl's
+        for name, array in read_state(checkpoint).items()
+    }
+    try:
+        found = recognise(state, backbone)
+        dataset = dataset or _dataset_in(checkpoint.name.lower(), found.classes)
+        require_choice("dataset", dataset, DATASETS)
+        chosen = {"streams": stream or _stream_in(checkpoint.stem.lower()), **(settings or {})}
+        if dataset == "custom":
+            chosen |= _custom_reading(found, skeleton, chosen)
+        elif skeleton or classes:
+            raise UserError(f"{dataset} has its own skeleton and classes. Give --dataset=custom.")
+        fixed = found.settings | {"name": "converted", "tefv": False}
+        config = load_config(f"{PACKAGED / found.config}.py:{dataset},paper", chosen | fixed)
+        recipe = resolve(config)
+        spec = _spec(recipe, found, classes)
+        weights = imported(state, spec)
+    except UserError as error:
+        raise UserError(f"{checkpoint}: {error}") from error
+    directory = WorkDirectory(workdir)
+    run = directory.run(recipe.runs[0].name)
+    if run.model.exists():
+        raise UserError(f"{workdir} already holds a model. Choose another --workdir.")
+    directory.begin(recipe, None, None)
+    run.save_model(Trained(spec, weights))
+    return recipe, spec
+
+
+def _dataset_in(name: str, classes: int) -> str:
+    """The one protocol that a file's name states, as the authors' releases do."""
+    named = [f"ntu{classes}_{side}" for side in ("xsub", "xview", "xset") if side in name]
+    match named + ["kinetics"] * ("kinetics" in name):
+        case [dataset] if dataset in DATASETS:
+            return dataset
+    raise UserError(
+        "its name does not say which protocol it was trained on, and that decides the "
+        f"preprocessing. Give --dataset, one of {', '.join(DATASETS)}."
+    )
+
+
+def _stream_in(stem: str) -> str:
+    if re.search(r"(?<!back)bone|motion|vel(?!op)|^(b|jm|bm)$", stem):
+        raise UserError("its name suggests a stream other than joint. Say which with --stream.")
+    return "joint"
+
+
+def _custom_reading(
+    found: Architecture, skeleton: str | None, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Insists on what changes a model's answers and cannot be seen in its weights."""
+    needed = {
+        "inputs.frames": "the frames that the network takes",
+        "reading.slots": "the bodies that it averages over",
+    }
+    if found.channels == 3:
+        needed["reading.dimensions"] = "3, or 2 if the third channel is confidence"
+    missing = [f"--config.{key} ({what})" for key, what in needed.items() if key not in settings]
+    if missing or not skeleton:
+        missing += [] if skeleton else [f"--skeleton (of {found.joints} joints)"]
+        raise UserError(f"with --dataset=custom, also give {' and '.join(missing)}.")
+    place = skeleton if skeleton.lower() in builtin_skeletons() else Path(skeleton).absolute()
+    return {"reading.skeleton": place}
+
+
+def _spec(recipe: Recipe, found: Architecture, classes: Path | None) -> Spec:
+    if len(recipe.runs) != 1:
+        raise UserError("a checkpoint holds one stream. Give --stream one name.")
+    reading = recipe.reading
+    if recipe.dataset == "custom":
+        layout, axes = reading.skeleton, reading.dimensions or 2
+        if (axes, found.channels) not in ((2, 2), (2, 3), (3, 3), (3, 4)):
+            raise UserError(f"it takes {found.channels} values a joint, unlike {axes}-D clips.")
+        confidence = found.channels > axes
+        names = _class_names(classes) if classes else list(map(str, range(found.classes)))
+    elif recipe.dataset == "kinetics":
+        layout, axes, confidence = "openpose18", 2, True
+        names = facts("kinetics.json")["classes"]
+    else:
+        layout, axes, confidence = "ntu25", 3, False
+        names = facts("ntu.json")["classes"][: PROTOCOLS[recipe.dataset].actions]
+    skeleton = load_skeleton(layout)
+    if len(skeleton) != found.joints:
+        raise UserError(
+            f"it has {found.joints} joints, but {skeleton.name} has {len(skeleton)}. "
+            "Name its own with --dataset=custom --skeleton=NAME."
+        )
+    if len(names) != found.classes:
+        origin = classes or recipe.dataset
+        raise UserError(f"it has {found.classes} classes, but {origin} has {len(names)}.")
+    shape = ClipShape(skeleton, axes, confidence, reading.slots, reading.max_frames)
+    reading = dataclasses.replace(reading, skeleton="")
+    return Spec(shape, tuple(names), reading, recipe.inputs, recipe.runs[0].network)
+
+
+def _class_names(path: Path) -> list[str]:
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text with one class on each line.") from error
+    names = [line.strip() for line in lines if line.strip()]
+    for name, count in collections.Counter(names).items():
+        if count > 1:
+            raise UserError(f"{path} lists the class {name!r} {count} times.")
+    return names

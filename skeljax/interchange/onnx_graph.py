@@ -1,0 +1,111 @@
+"""A model as one ONNX graph, from padded clips to fused probabilities.
+
+The graph loops over its clips, and takes a clip's test views together. Inside that loop the layers'
+shapes are fixed, so they need not be written for symbolic ones, and working memory does not grow
+with the batch.
+"""
+
+import dataclasses
+import functools
+import json
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import onnx
+from jaxtyping import Array, Float
+from onnx import helper
+
+from skeljax.clip import Batch, ClipShape
+from skeljax.inference.model import Model
+from skeljax.interchange.lowering import replay, to_onnx
+from skeljax.models.preprocessing import fixed_views
+from skeljax.models.recogniser import Recogniser
+from skeljax.models.scoring import Mapper
+from skeljax.models.weights import with_weights
+from skeljax.scores import weighted_mean
+
+
+def serialised(model: Model) -> bytes:
+    """The content of an ONNX file."""
+    clip = _one_clip(model)
+    inputs = [_batched(value) for value in clip.graph.input]
+    output = _batched(clip.graph.output[0])
+    names = [value.name for value in inputs]
+    scan = helper.make_node(
+        "Scan", names, [output.name], body=clip.graph, num_scan_inputs=len(inputs)
+    )
+    whole = helper.make_model(
+        helper.make_graph([scan], "skeljax", inputs, [output]),
+        ir_version=clip.ir_version,
+        opset_imports=clip.opset_import,
+        producer_name="skeljax",
+    )
+    metadata = {
+        "classes": model.classes,
+        "skeleton": model.shape.skeleton.tree,
+        "reading": dataclasses.asdict(model.reading),
+    }
+    helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
+    return whole.SerializeToString()
+
+
+def _batched(value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+    tensor = value.type.tensor_type
+    axes = ["batch", *(axis.dim_param or axis.dim_value for axis in tensor.shape.dim)]
+    return helper.make_tensor_value_info(value.name.removeprefix("clip_"), tensor.elem_type, axes)
+
+
+def _one_clip(model: Model) -> onnx.ModelProto:
+    shape = model.shape
+    axes = (shape.slots, "frames", len(shape.skeleton))
+    inputs = {
+        "clip_joints": jax.ShapeDtypeStruct((*axes, shape.dimensions), np.float32),
+        "clip_length": jax.ShapeDtypeStruct((), np.int32),
+    }
+    if shape.has_confidence:
+        inputs["clip_confidence"] = jax.ShapeDtypeStruct(axes, np.float32)
+    program = jax.make_jaxpr(functools.partial(_fused, model))(shape.batch([], 1))
+
+    def classify(*arrays: Array) -> Array:
+        return replay(program, jax.tree.leaves(_as_batch(shape, *arrays)))[0]
+
+    return to_onnx(classify, inputs, "clip_probabilities")
+
+
+def _as_batch(shape: ClipShape, joints: Array, length: Array, confidence: Any = None) -> Batch:
+    """What `Clip` and `ClipShape.batch` do before a model: drop lost joints, then thin or pad."""
+    frames, last = np.arange(shape.max_frames, dtype=np.int32), max(shape.max_frames - 1, 1)
+    steps = frames * jax.lax.max(length - 1, last)
+    whole, rest = jax.lax.div(steps, last), jax.lax.rem(steps, last)
+    index = whole + (2 * rest + jax.lax.rem(whole, 2) > last)  # ties round to even
+    real = (index < length)[:, None]
+    index = index * real[:, 0]
+    joints = joints[:, index]
+    kept = real & jnp.isfinite(joints).all(-1)
+    joints = jnp.where(kept[..., None], joints, 0.0)
+    if confidence is not None:
+        confidence = confidence[:, index]
+        usable = jnp.isfinite(confidence) & (joints != 0).any(-1)
+        confidence = jnp.where(usable, confidence, 0.0)[None]
+    return Batch(joints[None], confidence, jax.lax.min(length, shape.max_frames)[None])
+
+
+def _fused(model: Model, batch: Batch) -> Float[Array, " classes"]:
+    probabilities: dict[str, Array] = {}
+    for name, trained in model.runs.items():
+        if name in probabilities:
+            continue
+        mapper = Mapper(trained)
+        sharing = {
+            other: with_weights(Recogniser(run.spec), run.weights)
+            for other, run in model.runs.items()
+            if mapper.serves(run)
+        }
+        views = fixed_views(trained.spec.inputs)
+        copies = jax.tree.map(functools.partial(jnp.repeat, repeats=len(views), axis=0), batch)
+        maps = sharing[name].maps(copies, jax.tree.map(lambda *rows: np.concatenate(rows), *views))
+        for other, run in sharing.items():
+            probabilities[other] = jax.nn.softmax(run.head(run.vectors(maps))).mean(0)
+    return weighted_mean([probabilities[name] for name in model.runs], model.weights)
