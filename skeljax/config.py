@@ -75,6 +75,8 @@ def _like(default: Any, value: Any, key: str) -> Any:
     if isinstance(default, tuple):
         if isinstance(value, str):
             value = [word.strip(" '\"") for word in value.strip("()[]").split(",") if word.strip()]
+        if not isinstance(value, list | tuple):
+            raise UserError(f"The setting {key} takes a list, not {value!r}.")
         example = default[0] if default else (0.0 if key == "fusion" else 0)
         return tuple(_like(example, item, key) for item in value)
     if isinstance(default, str):

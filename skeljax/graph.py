@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from skeljax.errors import UserError
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, load_skeleton
 
 Adjacency = Float[np.ndarray, "K V V"]
 Edges = Sequence[tuple[int, int]]
@@ -36,9 +36,11 @@ def partitioned(skeleton: Skeleton, strategy: str, hops: int = 1, extra: Edges =
     return np.stack(subsets) / near.sum(0)
 
 
-def efficientgcn(skeleton: Skeleton, extra: Edges = ()) -> Adjacency:
+def efficientgcn(skeleton: Skeleton) -> Adjacency:
     """Joints 0, 1 and 2 hops away, each divided by the number of joints within ten hops."""
-    return partitioned(skeleton, "distance", hops=10, extra=extra)[:3]
+    # On OpenPose's 18 joints, its authors link the hips as well.
+    hips = [(8, 11)] if skeleton == load_skeleton("openpose18") else []
+    return partitioned(skeleton, "distance", hops=10, extra=hips)[:3]
 
 
 def in_out(skeleton: Skeleton) -> Adjacency:

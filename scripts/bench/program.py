@@ -33,7 +33,7 @@ RECIPE = "configs/tefv.py:ntu60_xsub"
 
 
 def generated(train: int, test: int) -> Dataset:
-    """Noise with about NTU-60's lengths (32 to 300 frames, 83 on average) and its share of pairs."""
+    """Noise with about NTU-60's lengths (32 to 300 frames, mean 83) and its share of pairs."""
     rng, skeleton = np.random.default_rng(0), load_skeleton("ntu25")
     lengths = [300, *np.clip(rng.lognormal(4.35, 0.38, 999), 32, 300).astype(int)]
     bodies = 1 + (rng.random(len(lengths)) < NTU_PAIRS)

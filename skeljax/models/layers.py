@@ -88,8 +88,8 @@ class BatchNorm(nnx.Module):
             share = (rows.weight[:, None] / count).astype(wide.dtype)
             mean, variance = _moments(wide, share)
             unbiased = variance * count / jnp.maximum(count - 1, 1)
-            self.mean[...] = MOMENTUM * self.mean[...] + (1 - MOMENTUM) * (mean + shift)
-            self.variance[...] = MOMENTUM * self.variance[...] + (1 - MOMENTUM) * unbiased
+            for running, latest in ((self.mean, mean + shift), (self.variance, unbiased)):
+                running.set_value(MOMENTUM * running[...] + (1 - MOMENTUM) * latest)
         gain = self.scale[...] * jax.lax.rsqrt(variance + EPSILON)
         return (wide * gain + (self.bias[...] - mean * gain)).astype(rows.dtype)
 

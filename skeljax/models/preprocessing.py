@@ -112,7 +112,7 @@ def _resample(values: Joints, length: Array, view: View, inputs: Inputs, axes: i
     before = _frames_at(values, index)
     after = _frames_at(values, jnp.minimum(index + 1, length[:, None, None] - 1))
     share = (moment - index)[..., None, None].astype(values.dtype)
-    share = jnp.where(_seen(before[..., :axes]), share * _seen(after[..., :axes]), 1)
+    share = jnp.where(_seen(before[..., :axes]), share * _seen(after[..., :axes]), share > 0)
     return before + share * (after - before)
 
 

@@ -1,0 +1,179 @@
+"""The commands from end to end, on a network that is small enough to compile quickly."""
+
+import importlib
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import skeljax
+from skeljax.errors import UserError
+from skeljax.scores import Scores
+from skeljax.skeleton import load_skeleton
+from tests import ntu_files
+from tests.conftest import ROOT
+
+TINY = {"backbone": "stgcn", "network.width": 8, "network.depths": (1,), "inputs.frames": 8}
+TINY |= {"schedule.epochs": 12, "head.epochs": 20, "fisher.hidden": 16, "tuning.epochs": 1}
+FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
+
+
+def run(command, *words):
+    importlib.import_module(f"skeljax.{command}").main([str(word) for word in words])
+
+
+def results_in(workdir):
+    return json.loads((workdir / "results.json").read_text(encoding="utf-8"))
+
+
+def gesture(label, seed, joints=17):
+    """[T, V, 2] pixels, in which each class swings a joint of its own."""
+    rng = np.random.default_rng(seed)
+    frames = rng.integers(10, 20)
+    clip = np.random.default_rng(0).uniform(100, 300, (joints, 2)) + rng.normal(
+        0, 2, (frames, joints, 2)
+    )
+    clip[:, 5 + label, 1] += 200 * np.sin(np.linspace(0, 3, frames))
+    return clip + rng.uniform(0, 500, 2)
+
+
+@pytest.fixture(scope="module")
+def ntu(tmp_path_factory):
+    """A source with a few of NTU's files, and the TEFV recipe trained on it."""
+    folder = tmp_path_factory.mktemp("ntu")
+    names = [
+        f"S001C00{c}P00{p}R001A0{a}" for c in "123" for p in "1234" for a in ("01", "02", "50")
+    ]
+    source, workdir = ntu_files.write_tree(folder / "source", names), folder / "run"
+    words = ["--config=configs/tefv.py:ntu60_xsub", f"--source={source}", f"--workdir={workdir}"]
+    run("train", *words, *FLAGS, "--config.tune=true")
+    return source, workdir
+
+
+def test_results_keep_their_contract(ntu):
+    results = results_in(ntu[1])
+    assert (results["dataset"], results["clips"], results["seed"]) == ("ntu60_xsub", 9, 0)
+    assert list(results["runs"]) == ["gcn", "tefv", "tefv_tuned"]
+    assert 0 <= results["fused"]["top1"] <= results["fused"]["top5"] <= 1
+    assert "partial" in " ".join(results["notes"])
+    assert {"recipe", "test_views", "versions"} <= set(results)
+    assert list((ntu[1] / "gcn").glob("events.out.tfevents.*"))
+
+
+def test_the_head_leaves_the_backbone_frozen_and_tuning_moves_it(ntu):
+    gcn, tefv, tuned = (
+        skeljax.load(ntu[1] / name).runs[name].weights for name in results_in(ntu[1])["runs"]
+    )
+    encoder = [name for name in gcn if name.startswith("encoder/")]
+    assert all(np.array_equal(gcn[name], tefv[name]) for name in encoder)
+    assert not any(np.array_equal(gcn[name], tuned[name]) for name in encoder if "kernel" in name)
+    np.testing.assert_array_equal(tuned["head/means"], tefv["head/means"])
+
+
+def test_evaluate_in_a_new_process_and_predict_agree_with_training(ntu, capsys):
+    source, workdir = ntu
+    trained = results_in(workdir)
+    command = [sys.executable, "-m", "skeljax", "evaluate", f"--workdir={workdir}"]
+    assert "drink water" in subprocess.check_output(command, text=True)
+    assert results_in(workdir) == trained
+    run("fuse", workdir / "gcn", workdir / "tefv_tuned", f"--output={source.parent}/fused.npz")
+    scores = Scores.load(source.parent / "fused.npz")
+    capsys.readouterr()
+    run(
+        "predict", f"--model={workdir}", "--json", *(f"{source}/{id}.skeleton" for id in scores.ids)
+    )
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    for line, row in zip(lines, scores.probabilities, strict=True):
+        assert line["label"] == scores.classes[row.argmax()]
+        assert line["probability"] == pytest.approx(row.max(), abs=1e-4)
+
+
+def test_a_study_repeats_on_a_validation_split_of_training_subjects(ntu, tmp_path, capsys):
+    words = ["--config=configs/stgcn.py:ntu60_xsub", f"--source={ntu[0]}", f"--workdir={tmp_path}"]
+    run("study", "repeat", *words, *FLAGS, "--seeds=0,1", "--config.validation=true")
+    assert "validation split, 2 repeats" in capsys.readouterr().out
+    first, second = (Scores.load(tmp_path / f"seed{seed}/gcn/scores.npz") for seed in (0, 1))
+    assert {id[8:12] for id in first.ids} in ({"P001"}, {"P002"}, {"P004"})
+    assert first.ids.tolist() == second.ids.tolist()
+    assert not np.allclose(first.probabilities, second.probabilities)
+
+
+@pytest.mark.reference
+def test_the_papers_kinetics_recipe_runs_on_real_clips(shared, tmp_path):
+    words = ["--config=configs/connectivity.py:kinetics,paper", f"--workdir={tmp_path}", *FLAGS]
+    source = f"--source={shared}/formats/kinetics_skeleton"
+    run("train", *words, source, "--config.inputs.frames=160", "--runs=bone_spherical")
+    results = results_in(tmp_path)
+    assert (list(results["runs"]), results["fused"]) == (["bone_spherical"], None)
+    assert results["unfinished"] == ["joint", "bone", "joint_spherical"]
+
+
+def test_training_from_arrays_learns_and_transfers_to_another_skeleton(tmp_path, capsys):
+    labels = np.arange(60) % 3
+    clips = [gesture(label, seed) for seed, label in enumerate(labels)]
+    model = skeljax.fit(clips, labels, "coco17", tmp_path / "first", settings=TINY)
+    assert results_in(tmp_path / "first")["fused"]["top1"] >= 0.9
+    assert [model.predict(gesture(label, 99) / 640).label for label in range(3)] == ["0", "1", "2"]
+
+    clips = [gesture(label % 2, seed, 13) for seed, label in enumerate(labels)]
+    settings = TINY | {"start_from": tmp_path / "first", "tefv": False, "network.width": 32}
+    settings |= {"schedule.learning_rate": 0.0}
+    tuned = skeljax.fit(clips, labels % 2, "penn13", tmp_path / "second", settings=settings)
+    assert re.search(r"\d+ of \d+ arrays were carried over", capsys.readouterr().err)
+    name = "encoder/backbone/blocks/0/temporal/layer/kernel"
+    np.testing.assert_array_equal(tuned.runs["gcn"].weights[name], model.runs["gcn"].weights[name])
+    assert (tuned.classes, tuned.shape.skeleton.name) == (("0", "1"), "penn13")
+
+
+@pytest.mark.parametrize(
+    ("clips", "labels", "message"),
+    [
+        ([gesture(0, 0), gesture(1, 1)], [0], "2 clips but 1 labels"),
+        ([gesture(0, 0), gesture(1, 1)], [0, 0], "two classes"),
+        ([gesture(0, 0), gesture(1, 1, 13)], [0, 1], "Clip 1"),
+    ],
+)
+def test_bad_arrays_are_named(tmp_path, clips, labels, message):
+    with pytest.raises(UserError, match=message):
+        skeljax.fit(clips, labels, "coco17", tmp_path)
+
+
+def test_the_tutorials_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    header = ",".join(
+        f"{joint}_{axis}" for joint in load_skeleton("coco17").joints for axis in "xy"
+    )
+
+    def save(path, clip):
+        np.savetxt(path, clip.reshape(len(clip), -1), delimiter=",", header=header, comments="")
+
+    for label, name in enumerate(["squat", "wave", "ÿoga"]):
+        (tmp_path / "clips" / name).mkdir(parents=True)
+        for take in range(20):
+            save(f"clips/{name}/anna_{take:02}.csv", gesture(label, 3 * take + label))
+    save("new.csv", gesture(1, 99))
+    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    for command, rest in re.findall(r"^python -m skeljax\.(\w+) (.*)$", text, re.MULTILINE):
+        run(command, *shlex.split(rest), *FLAGS * (command == "train"))
+    assert re.search(r"new\.csv\s+wave", capsys.readouterr().out)
+    assert all((tmp_path / made).exists() for made in ("wave.gif", "runs/mine/report.html"))
+    assert results_in(tmp_path / "runs/tuned")["fused"]["top1"] >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--config=configs/tefv.py", "--config.sede=1"], "Did you mean seed"),
+        (["--config=configs/tefv.py", "--sorce=x"], "--sorce"),
+        (["--config=configs/tefv.py:utd_mhad", "--source=absent"], "absent"),
+    ],
+)
+def test_a_mistake_ends_with_a_message_and_stores_nothing(tmp_path, words, message):
+    command = [sys.executable, "-m", "skeljax.train", *words]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())
