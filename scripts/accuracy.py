@@ -197,9 +197,8 @@ def main() -> None:
         start = time.monotonic()
         for what, value, least in getattr(checks, name)():
             verdict = "ok" if value >= least else "MISSED"
-            lines.append(
-                f"{verdict:7}{value:7.1%} (least {least:.1%}) {what}, {time.monotonic() - start:.0f} s"
-            )
+            seconds = time.monotonic() - start
+            lines.append(f"{verdict:7}{value:7.1%} (least {least:.1%}) {what}, {seconds:.0f} s")
             start = time.monotonic()
     print("", *lines, sep="\n")
     sys.exit(any(line.startswith("MISSED") for line in lines))

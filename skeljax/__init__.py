@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skeljax.errors import UserError
+from skeljax.version import __version__
 
 if TYPE_CHECKING:
     from skeljax.inference.model import Model
 
-__all__ = ["UserError", "fit", "load"]
+__all__ = ["UserError", "__version__", "fit", "load"]
 
 
 def load(path: str | Path, dtype: str = "float32") -> "Model":

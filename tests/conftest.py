@@ -23,5 +23,6 @@ def shared():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_data_dir(tmp_path_factory):
+def _private_folders(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["TFDS_DATA_DIR"] = str(tmp_path_factory.mktemp("tfds"))

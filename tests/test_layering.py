@@ -11,7 +11,7 @@ from tests.conftest import ROOT
 
 LAYERS = [
     {"errors", "files", "skeleton", "graph", "clip", "settings", "spec", "scores", "sharding"}
-    | {"runtime", "recipe", "presets", "config"},
+    | {"runtime", "recipe", "presets", "config", "version"},
     {"fisher"},
     {"data"},
     {"models"},

@@ -1,16 +1,16 @@
 """The results of a recipe, as JSON and as a table."""
 
-import importlib.metadata
 from collections.abc import Mapping
 from typing import Any
 
+import flax
 import jax
 import numpy as np
+import optax
 
 from skeljax.data.dataset import Dataset
 from skeljax.scores import Scores, fuse
-
-_PACKAGES = ("skeljax", "jax", "flax", "optax", "numpy")
+from skeljax.version import __version__
 
 
 def summarise(
@@ -43,7 +43,8 @@ def summarise(
         "seed": recipe["seed"],
         "test_views": recipe["inputs"]["views"],
         "recipe": recipe,
-        "versions": {name: importlib.metadata.version(name) for name in _PACKAGES},
+        "versions": {"skeljax": __version__}
+        | {m.__name__: m.__version__ for m in (jax, flax, optax, np)},
         "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
     }
 
