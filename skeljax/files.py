@@ -1,5 +1,6 @@
 """Files that are replaced whole or not at all."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -18,8 +19,19 @@ def write_bytes(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
         raise UserError(f"{path}: could not be written ({error.strerror}).") from error
+
+
+def sync(*paths: Path) -> None:
+    """Waits until these files and folders would survive a power cut. Windows has no such call."""
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,5 +1,6 @@
 """Settings of the whole process: the compilation cache, the allocator and the cluster."""
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -7,15 +8,25 @@ from pathlib import Path
 
 import jax
 
+from skeljax import sharding
+from skeljax.errors import UserError
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+_LEAVING_SECONDS = 30  # that a host which has failed alone waits for the others, before all end
 
 
 def cache_compilations() -> None:
     """Keeps compiled programs between starts, unless JAX has been told where to keep them."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "skeljax" / "compiled"))
+        folder = home / "skeljax" / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        # A kill or a full disk leaves an empty entry, which JAX would never write again.
+        for entry in folder.glob("*-cache"):
+            with contextlib.suppress(OSError):
+                if not entry.stat().st_size:
+                    entry.unlink()
 
 
 def keep_freed_memory() -> None:
@@ -40,7 +51,22 @@ def start(
     """Readies the process for a long job. JAX finds out whatever is not said about a cluster."""
     keep_freed_memory()
     cache_compilations()
-    if coordinator or distributed or in_cluster():
-        # The training loop handles SIGTERM, and in every other stage it should end the process.
-        jax.config.update("jax_enable_preemption_service", False)
-        jax.distributed.initialize(coordinator, processes, process_id)
+    if not (coordinator or distributed or in_cluster()):
+        return
+    # The training loop handles SIGTERM, and in every other stage it should end the process.
+    jax.config.update("jax_enable_preemption_service", False)
+    described = None not in (coordinator, processes, process_id)
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            cluster_detection_method="deactivate" if described else None,
+            shutdown_timeout_seconds=_LEAVING_SECONDS,
+        )
+    except (ValueError, IndexError) as error:  # the latter for an address without a port
+        raise UserError(
+            f"The hosts could not be joined ({error}). Give each --coordinator=HOST:PORT, "
+            "--processes=N and its own --process-id, from 0 to N - 1."
+        ) from error
+    sharding.any_host(False)  # The first exchange times out if one host is long in preparing data.

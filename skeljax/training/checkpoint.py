@@ -1,6 +1,9 @@
 """A checkpoint: a folder with named arrays (Orbax) and the JSON that describes them."""
 
+import errno
 import hashlib
+import logging
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,9 @@ from skeljax.spec import Weights
 FORMAT = 1
 DESCRIPTION = "checkpoint.json"
 
+# Orbax logs pages of tracebacks for the errors that it also raises.
+logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
+
 
 class DamagedError(UserError):
     """A checkpoint that cannot be read, or that no longer holds what was written."""
@@ -26,6 +32,11 @@ def digest(arrays: Weights) -> str:
     for name in sorted(arrays):
         summary.update(name.encode() + np.asarray(arrays[name]).tobytes())
     return summary.hexdigest()
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -50,25 +61,42 @@ def save(path: Path, arrays: Weights, description: dict[str, Any]) -> None:
     try:
         partial.mkdir(parents=True)
         _checkpointer().save(partial / "arrays", vectors)
-        header = {"format": FORMAT, **description, "sha256": digest(arrays), "arrays": index}
-        files.write_json(partial / DESCRIPTION, header)
-        shutil.rmtree(path, ignore_errors=True)
+        (partial / "arrays" / "commit_success.txt").write_text("")  # It names the user's folders.
+        written = sorted(each for each in partial.rglob("*") if each.is_file())
+        checksums = {each.relative_to(partial).as_posix(): _file_digest(each) for each in written}
+        contents = {"sha256": digest(arrays), "files": checksums, "arrays": index}
+        files.write_json(partial / DESCRIPTION, {"format": FORMAT, **description, **contents})
+        files.sync(*partial.rglob("*"), partial)
+        shutil.rmtree(path, ignore_errors=True)  # Only a damaged one is ever written again.
         partial.rename(path)
+        files.sync(path.parent)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
         shutil.rmtree(partial, ignore_errors=True)
-        cause = "the disk is full" if "No space" in str(error) else str(error)[:200]
-        raise UserError(
-            f"{path}: could not be written ({cause}). Earlier checkpoints are intact, and the "
-            "same command continues from them."
-        ) from error
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: Path, error: Exception) -> UserError:
+    # TensorStore's messages are long, and have the system's own words somewhere within.
+    causes = (os.strerror(code) for code in errno.errorcode)
+    cause = max((each for each in causes if each in str(error)), key=len, default=str(error)[:200])
+    return UserError(
+        f"{path}: could not be written ({cause}). Earlier checkpoints are intact. Make room, and "
+        "the same command continues from them."
+    )
 
 
 def load(path: Path) -> tuple[Weights, dict[str, Any]]:
     try:
         header = files.read_json(path / DESCRIPTION)
         newer = header["format"] > FORMAT
-        arrays = {} if newer else _read_arrays(path, header["arrays"])
-        intact = newer or digest(arrays) == header["sha256"]
+        # The files come first, so that no damaged byte reaches TensorStore.
+        checksums = header.get("files", {})
+        intact = all(_file_digest(path / name) == known for name, known in checksums.items())
+        if intact and not newer:
+            arrays = _read_arrays(path, header["arrays"])
+            intact = digest(arrays) == header["sha256"]
+    except (MemoryError, PermissionError):  # Nothing is wrong with it, so it must not be replaced.
+        raise
     except Exception as error:  # Orbax and TensorStore have no common exception
         raise DamagedError(f"{path}: this checkpoint is damaged and cannot be read.") from error
     if newer:

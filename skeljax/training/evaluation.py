@@ -3,33 +3,40 @@
 from pathlib import Path
 from typing import Any
 
+from skeljax import sharding
 from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
 from skeljax.errors import UserError
 from skeljax.recipe import differences
-from skeljax.settings import Reading
-from skeljax.spec import settings_from
+from skeljax.spec import Trained
 from skeljax.training import passes
 from skeljax.training.trainer import identity, record_results, with_validation
 from skeljax.training.transfer import check_fits
-from skeljax.training.workdir import WorkDirectory
+from skeljax.training.workdir import WorkDirectory, from_json
 
 
 def stored_dataset(workdir: WorkDirectory, source: Path | None = None) -> Dataset:
     """The dataset as the recipe reads and splits it, from its recorded source or from another."""
-    record = workdir.record()
-    recipe = record["recipe"]
-    reading = settings_from(Reading, recipe["reading"])
-    dataset = open_dataset(recipe["dataset"], source or record["source"], reading, recipe["fold"])
-    return with_validation(dataset) if recipe["validation"] else dataset
+    record = sharding.by_leader(workdir.record)
+    recipe, source = from_json(record["recipe"]), source or record["source"]
+    if recipe.dataset == "custom" and not source:
+        raise UserError(
+            f"{workdir.path} keeps no clips to score, as when it was trained from arrays. Give "
+            "--source=PATH and --output=DIR, or call skeljax.load(DIR).predict in Python."
+        )
+    dataset = open_dataset(recipe.dataset, source, recipe.reading, recipe.fold)
+    return with_validation(dataset) if recipe.validation else dataset
+
+
+def _finished(workdir: WorkDirectory) -> dict[str, Trained]:
+    runs = {name: workdir.run(name) for name in workdir.record()["recipe"]["runs"]}
+    return {name: run.load_model() for name, run in runs.items() if run.model.is_dir()}
 
 
 def evaluate(path: Path, source: Path | None = None, output: Path | None = None) -> dict[str, Any]:
     """Writes the scores and results into the work directory, or into `output`."""
     workdir = WorkDirectory(path)
-    record = workdir.record()
-    directories = {name: workdir.run(name) for name in record["recipe"]["runs"]}
-    models = {name: run.load_model() for name, run in directories.items() if run.model.is_dir()}
+    record, models = sharding.by_leader(workdir.record), sharding.by_leader(_finished, workdir)
     if not models:
         raise UserError(f"{path}: no run has finished. Run `train` to continue.")
     dataset = stored_dataset(workdir, source)
@@ -40,9 +47,10 @@ def evaluate(path: Path, source: Path | None = None, output: Path | None = None)
             f"This is not the data that {path} was trained with ({changes[0]}). "
             "Give --output=DIR to score it there."
         )
-    if output is not None and WorkDirectory(output).recipe.exists():
+    if output is not None and sharding.by_leader(WorkDirectory(output).recipe.exists):
         raise UserError(f"{output}: this is a work directory. Choose another --output.")
     for name, model in models.items():
-        check_fits(model, dataset, str(directories[name].path))
+        check_fits(model, dataset, str(workdir.run(name).path))
     scores = passes.score(models, dataset)
-    return record_results(WorkDirectory(output or path), record["recipe"], scores, dataset)
+    target = WorkDirectory(output or path)
+    return sharding.by_leader(record_results, target, record["recipe"], scores, dataset)

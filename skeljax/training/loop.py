@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import os
 import signal
 import threading
@@ -16,7 +17,8 @@ import numpy as np
 from skeljax import sharding
 from skeljax.data.order import Order
 from skeljax.errors import UserError
-from skeljax.spec import Weights
+from skeljax.recipe import differences
+from skeljax.spec import Spec, Weights
 from skeljax.training.progress import MetricsLog, progress_bar, say
 from skeljax.training.run_directory import RunDirectory
 from skeljax.training.step import Descent, State
@@ -25,6 +27,37 @@ Fetch = Callable[[Iterable[np.ndarray]], Iterator[Any]]
 LOG_STEPS = 100  # between records, where an epoch is longer
 IN_FLIGHT = 2  # steps that the host may run ahead of the device
 HOST_STEPS = 10  # between the steps at which several hosts agree whether to save or stop
+TERMINATED = 128 + signal.SIGTERM  # the status that a shell gives to a job which SIGTERM ends
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    """Saves and restores a run's state, for every host."""
+
+    directory: RunDirectory
+    spec: Spec
+    parent: str = ""  # the checksum of the weights that the run starts from
+
+    def save(self, state: State) -> None:
+        state = jax.device_get(state)
+        step = int(state.step)
+        arrays = {_name(path): value for path, value in jax.tree.leaves_with_path(state)}
+        if not all(np.isfinite(value).all() for value in arrays.values()):
+            raise _diverged(self.directory, "weights are", step)
+        sharding.by_leader(self.directory.save_state, step, arrays, self.spec, self.parent)
+
+    def restore(self, like: State) -> State | None:
+        """The newest saved state, in the structure of another."""
+        saved = sharding.by_leader(self.directory.restore_state, self.parent)
+        if saved is None:
+            return None
+        shapes = {_name(path): value.shape for path, value in jax.tree.leaves_with_path(like)}
+        if lines := differences({name: value.shape for name, value in saved.items()}, shapes):
+            raise UserError(
+                f"{self.directory.path}: its checkpoints hold other arrays ({lines[0]}). Finish "
+                "it with the version of skeljax that began it, or choose another --workdir."
+            )
+        return jax.tree.map_with_path(lambda path, _: saved[_name(path)], like)
 
 
 def train(
@@ -33,10 +66,10 @@ def train(
     order: Order,
     fetch: Fetch,
     labels: np.ndarray,
-    directory: RunDirectory,
+    checkpoints: Checkpoints,
 ) -> Weights:
     """Runs the remaining steps, and gives the final weights."""
-    first, steps = int(state.step), descent.steps
+    first, steps, directory = int(state.step), descent.steps, checkpoints.directory
     if first:
         say(f"{directory.path.name}: resuming at step {first} of {steps}.")
     state, key = sharding.replicate((state, np.asarray(jax.random.PRNGKey(order.seed))))
@@ -46,7 +79,8 @@ def train(
     interval = float(os.environ.get("SKELJAX_CHECKPOINT_SECONDS", "60"))
     due = time.monotonic() + interval
     with contextlib.ExitStack() as stack:
-        monitor = stack.enter_context(contextlib.closing(_Monitor(directory, order, first, steps)))
+        monitor = _Monitor(directory, order, first, steps)
+        stack.enter_context(monitor.bar)
         stack.enter_context(contextlib.closing(batches))
         for step, (batch, targets) in enumerate(batches, first + 1):
             state, metrics = descent.step(state, key, batch, targets)
@@ -58,32 +92,16 @@ def train(
                 ask and sharding.any_host(bool(signals) or time.monotonic() > due)
             ):
                 monitor.drain()
-                _save(state, descent, directory)
+                checkpoints.save(state)
                 due = time.monotonic() + interval
                 if sharding.any_host(bool(signals)):
                     say(f"Stopped and saved at step {step}. The same command continues.")
-                    raise SystemExit(128 + (signals or [signal.SIGTERM])[0])
+                    raise KeyboardInterrupt if signal.SIGINT in signals else SystemExit(TERMINATED)
     return jax.device_get(state.weights)
-
-
-def restore(initial: State, directory: RunDirectory) -> State | None:
-    """The newest saved state, in the structure of the initial one."""
-    saved = directory.restore_state()
-    if saved is None:
-        return None
-    return jax.tree.map_with_path(lambda path, _: saved[_name(path)], initial)
 
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
-
-
-def _save(state: State, descent: Descent, directory: RunDirectory) -> None:
-    state = jax.device_get(state)
-    arrays = {_name(path): value for path, value in jax.tree.leaves_with_path(state)}
-    if not all(np.isfinite(value).all() for value in arrays.values()):
-        raise _diverged(directory, "weights are", int(state.step))
-    directory.save_state(int(state.step), arrays, descent.model.spec)
 
 
 def _diverged(directory: RunDirectory, what: str, step: int) -> UserError:
@@ -100,7 +118,8 @@ class _Monitor:
         self.directory, self.order, self.steps = directory, order, steps
         self.pending: collections.deque[tuple[int, jax.Array]] = collections.deque()
         self.window: list[np.ndarray] = []
-        self.log = MetricsLog(directory.metrics, first)
+        self.log = MetricsLog(directory.metrics)
+        sharding.by_leader(self.log.forget_after, first)
         size = order.batch_size
         self.bar = progress_bar(directory.path.name, steps * size, first * size)
         self.since = time.monotonic()
@@ -122,20 +141,16 @@ class _Monitor:
     def _record(self, step: int) -> None:
         loss, accuracy, _ = np.mean(self.window, 0).tolist()
         epoch, now = step / self.order.steps_per_epoch, time.monotonic()
-        self.log.write(
-            step,
-            epoch=epoch,
-            loss=loss,
-            accuracy=accuracy,
-            learning_rate=float(self.window[-1][2]),
-            clips_per_second=len(self.window) * self.order.batch_size / (now - self.since),
-        )
+        values = {
+            "epoch": epoch,
+            "loss": loss,
+            "accuracy": accuracy,
+            "learning_rate": float(self.window[-1][2]),
+            "clips_per_second": len(self.window) * self.order.batch_size / (now - self.since),
+        }
+        sharding.by_leader(self.log.write, step, values)
         self.bar.set_postfix_str(f"epoch {epoch:.0f}, loss {loss:.3f}", refresh=False)
         self.window, self.since = [], now
-
-    def close(self) -> None:
-        self.bar.close()
-        self.log.close()
 
 
 @contextlib.contextmanager
@@ -148,6 +163,8 @@ def _caught(*numbers: int) -> Iterator[list[int]]:
                 previous = signal.signal(number, lambda number, _: arrived.append(number))
                 stack.callback(signal.signal, number, previous)
         yield arrived
+    if arrived:  # too late for the loop to see it
+        signal.raise_signal(arrived[0])
 
 
 def prefetched(items: Iterator[Any]) -> Any:

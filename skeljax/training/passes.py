@@ -79,13 +79,18 @@ def encoded(trained: Trained, dataset: Dataset, folder: Path) -> Iterator[Fetch]
     model = Recogniser(trained.spec)
     head = sharding.replicate(scoring.part(trained.weights, "head"))
     encode = jax.jit(lambda head, maps: with_weights(model, head).vectors(maps))
+    folder = folder if folder.is_dir() else Path(tempfile.gettempdir())  # a host without it
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         for maps, count in _training_maps(trained, dataset, "encoding"):
             vectors = sharding.collect(encode(head, maps))[:count]
             try:
                 vectors.tofile(file)
             except OSError as error:
-                raise UserError(f"{folder}: no room on the disk for the Fisher vectors.") from error
+                size = len(dataset.train) * vectors[0].nbytes / 1e6
+                raise UserError(
+                    f"{folder}: no room on the disk for {size:,.1f} MB of Fisher vectors. Make "
+                    "room, and the same command continues."
+                ) from error
         row = np.zeros(len(dataset.ids), int)
         row[dataset.train] = np.arange(len(dataset.train))
         yield lambda batches: (_read(file, row[batch], vectors[0]) for batch in batches)

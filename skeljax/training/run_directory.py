@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 
-from skeljax import sharding
 from skeljax.errors import UserError
+from skeljax.scores import Scores
 from skeljax.spec import Spec, Trained, Weights
 from skeljax.training import checkpoint
 from skeljax.training.progress import say
@@ -18,32 +17,31 @@ KEPT_CHECKPOINTS = 2
 
 
 class RunDirectory:
-    """Every host reads it, and only the leader writes."""
+    """With several hosts, only the leader uses it, through `sharding.by_leader`."""
 
     def __init__(self, path: Path):
         self.path, self.model = path, path / "model"
         self.scores, self.metrics = path / "scores.npz", path / "metrics.jsonl"
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keeps other jobs out. The system frees the lock when its holder dies."""
-        with contextlib.ExitStack() as stack:
-            taken = False
-            if sharding.is_leader():
-                try:
-                    stack.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
-                except filelock.Timeout:
-                    taken = True
-            if sharding.any_host(taken):
-                raise UserError(f"{self.path}: another job is training this run.")
-            yield
-            sharding.barrier()
+    def claim(self, until: contextlib.ExitStack) -> bool:
+        """Keeps other jobs out, unless one is in. The system frees the lock of a job that dies."""
+        try:
+            until.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
+        except filelock.Timeout:
+            return False
+        return True
 
     def load_model(self) -> Trained:
         if not self.model.is_dir():
             raise UserError(f"{self.path}: this run has not finished. Run `train` to continue it.")
         weights, header = checkpoint.load(self.model)
-        return Trained(Spec.from_dict(header["spec"]), weights)
+        try:
+            return Trained(Spec.from_dict(header["spec"]), weights)
+        except (KeyError, TypeError) as error:
+            raise UserError(
+                f"{self.model / checkpoint.DESCRIPTION}: not a model that this version of skeljax "
+                f"can build ({error})."
+            ) from error
 
     def finished_model(self) -> Trained | None:
         """The model, or None where training has to go on."""
@@ -53,26 +51,39 @@ class RunDirectory:
             say(f"{error} It will be made again from the last checkpoint.")
             return None
 
+    def stored_scores(self) -> Scores | None:
+        """The model's scores, or None where they have to be computed."""
+        with contextlib.suppress(UserError):
+            if self.model.is_dir() and self.scores.is_file():
+                return Scores.load(self.scores)
+        return None
+
     def save_model(self, trained: Trained) -> None:
-        if sharding.is_leader():
-            self.scores.unlink(missing_ok=True)
-            checkpoint.save(self.model, trained.weights, {"spec": dataclasses.asdict(trained.spec)})
+        self.scores.unlink(missing_ok=True)
+        checkpoint.save(self.model, trained.weights, {"spec": dataclasses.asdict(trained.spec)})
 
-    def save_state(self, step: int, state: Weights, spec: Spec) -> None:
-        if sharding.is_leader():
-            description = {"step": step, "spec": dataclasses.asdict(spec)}
-            checkpoint.save(self.path / "checkpoints" / str(step), state, description)
-            older = [path for path in self._checkpoints() if int(path.name) <= step]
-            for path in older[KEPT_CHECKPOINTS:]:
-                shutil.rmtree(path)
+    def save_state(self, step: int, state: Weights, spec: Spec, parent: str) -> None:
+        """`parent` is the checksum of the weights that the run started from, if there were any."""
+        description = {"step": step, "parent": parent, "spec": dataclasses.asdict(spec)}
+        checkpoint.save(self.path / "checkpoints" / str(step), state, description)
+        older = [path for path in self._checkpoints() if int(path.name) <= step]
+        for path in older[KEPT_CHECKPOINTS:]:
+            shutil.rmtree(path)
 
-    def restore_state(self) -> Weights | None:
+    def restore_state(self, parent: str = "") -> Weights | None:
         """The newest checkpoint that is whole."""
         for path in self._checkpoints():
             try:
-                return checkpoint.load(path)[0]
+                state, header = checkpoint.load(path)
             except checkpoint.DamagedError as error:
                 say(f"{error} Going back to the state before it.")
+                continue
+            if header.get("parent", parent) != parent:
+                raise UserError(
+                    f"{self.path}: the run that this one started from has other weights now. "
+                    "Move this folder away, and it will be trained anew."
+                )
+            return state
         return None
 
     def _checkpoints(self) -> list[Path]:

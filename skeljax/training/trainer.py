@@ -20,7 +20,7 @@ from skeljax.errors import UserError, require_choice
 from skeljax.models import scoring
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
-from skeljax.recipe import Recipe, Run
+from skeljax.recipe import Recipe, Run, differences
 from skeljax.scores import Scores
 from skeljax.settings import Augmentation
 from skeljax.spec import Spec, Trained
@@ -54,7 +54,7 @@ def adopt(recipe: Recipe) -> tuple[Recipe, Trained | None]:
     """Takes the network of a run to start from, and also the preprocessing of one to reuse."""
     if not (recipe.start_from or recipe.reuse):
         return recipe, None
-    origin = first_model(recipe.start_from or recipe.reuse)
+    origin = sharding.by_leader(first_model, recipe.start_from or recipe.reuse)
     network = origin.spec.network
     if recipe.reuse:
         recipe = dataclasses.replace(recipe, reading=origin.spec.reading, inputs=origin.spec.inputs)
@@ -95,16 +95,29 @@ class Trainer:
             data["checksum of the first weights"] = checkpoint.digest(self.origin.weights)[:16]
             if recipe.reuse:
                 check_fits(self.origin, dataset, recipe.reuse)
+            if (
+                recipe.reuse
+                and len(recipe.runs) > 1
+                and self.origin.spec.classes != dataset.classes
+            ):
+                raise UserError(
+                    f"{recipe.reuse} lists other classes than {dataset.name}, so it cannot be "
+                    "fused with a new run. Fine-tune it with --config.start_from."
+                )
         for run in self.recipe.runs:  # Mistakes in the settings come out before anything is stored.
             Recogniser(self._spec(run))
             fitted(run.schedule, len(self.dataset.train))
-        self.workdir.begin(self.recipe, data, source)
+        job = {"config": as_json(self.recipe), "data": data}
+        lines = differences(sharding.by_leader(lambda: job), job)
+        if sharding.any_host(bool(lines)):
+            raise UserError("\n  ".join(["Give every host the same config and data.", *lines[:8]]))
+        sharding.by_leader(self.workdir.begin, self.recipe, data, source)
 
     @classmethod
     def from_source(cls, recipe: Recipe, source: Path | None, workdir: Path) -> "Trainer":
         """Prepares the recipe's dataset, unless the work directory refuses the recipe anyway."""
         adopted, _ = adopt(recipe)
-        WorkDirectory(workdir).check(adopted)
+        sharding.by_leader(WorkDirectory(workdir).check, adopted)
         dataset = open_dataset(recipe.dataset, source, adopted.reading, recipe.fold)
         return cls(recipe, dataset, workdir, source)
 
@@ -118,20 +131,31 @@ class Trainer:
             wanted |= {run.parent} if run.name in wanted else set()
         models: dict[str, Trained] = {}
         for run in (run for run in self.recipe.runs if run.name in wanted):
-            directory = self.workdir.run(run.name)
-            with directory.claimed():
-                model = directory.finished_model()
-                if model is None:
-                    model = self._train_run(run, models.get(run.parent, self.origin))
-                    directory.save_model(model)
-            models[run.name] = model
+            models[run.name] = self._finish(run, models.get(run.parent, self.origin))
         unscored = {
             name: model
             for name, model in models.items()
-            if sharding.any_host(not self.workdir.run(name).scores.exists())
+            if sharding.by_leader(self.workdir.run(name).stored_scores) is None
         }
         fresh = passes.score(unscored, self.dataset) if unscored else {}
-        return record_results(self.workdir, as_json(self.recipe), fresh, self.dataset)
+        recipe = as_json(self.recipe)
+        return sharding.by_leader(record_results, self.workdir, recipe, fresh, self.dataset)
+
+    def _finish(self, run: Run, parent: Trained | None) -> Trained:
+        """Any number of jobs may use a finished run, and one at a time may train it."""
+        directory = self.workdir.run(run.name)
+        with contextlib.ExitStack() as stack:
+            claimed = sharding.by_leader(directory.claim, stack)
+            model = sharding.by_leader(directory.finished_model)
+            if model is None:
+                if not claimed:
+                    raise UserError(
+                        f"{directory.path}: another job is training this run. Start this one "
+                        "again when that has ended, or give it other --runs."
+                    )
+                model = self._train_run(run, parent)
+                sharding.by_leader(directory.save_model, model)
+        return model
 
     def _spec(self, run: Run) -> Spec:
         recipe, dataset = self.recipe, self.dataset
@@ -170,18 +194,19 @@ class Trainer:
         )
         descent = Descent(model, forward, schedule, steps)
         trained = scoring.part(start.weights, "head") if run.frozen else start.weights
-        state = loop.restore(descent.initial(trained), directory)
+        origin = checkpoint.digest(parent.weights) if parent else ""
+        checkpoints = loop.Checkpoints(directory, model.spec, origin)
+        state = checkpoints.restore(descent.initial(trained))
         if state is None:
             mixtures = passes.fit_mixtures(start, dataset, recipe.seed) if run.frozen else {}
             state = descent.initial(trained | mixtures)
-        with (
-            passes.encoded(
-                Trained(model.spec, start.weights | state.statistics), dataset, directory.path
-            )
-            if run.frozen
-            else contextlib.nullcontext(dataset.fetch)
-        ) as fetch:
-            final = loop.train(descent, state, order, fetch, dataset.labels, directory)
+            checkpoints.save(state)  # This keeps the GMMs, and finds a full disk at once.
+        with contextlib.ExitStack() as stack:
+            fetch: loop.Fetch = dataset.fetch
+            if run.frozen and state.step < steps:
+                encoder = Trained(model.spec, start.weights | state.statistics)
+                fetch = stack.enter_context(passes.encoded(encoder, dataset, directory.path))
+            final = loop.train(descent, state, order, fetch, dataset.labels, checkpoints)
         return Trained(model.spec, start.weights | jax.tree.map(np.asarray, final))
 
 
@@ -189,12 +214,18 @@ def record_results(
     workdir: WorkDirectory, recipe: dict[str, Any], fresh: dict[str, Scores], dataset: Dataset
 ) -> dict[str, Any]:
     """Stores new scores, and the results of every run that any job has scored."""
-    with workdir.lock() if sharding.is_leader() else contextlib.nullcontext():
-        paths = {name: workdir.run(name).scores for name in recipe["runs"] if name not in fresh}
-        stored = {name: Scores.load(path) for name, path in paths.items() if path.exists()}
-        summary = results.summarise(recipe, stored | fresh, dataset)
-        if sharding.is_leader():
-            for name, scores in fresh.items():
-                scores.save(workdir.run(name).scores)
-            files.write_json(workdir.results, summary)
+    notes = [
+        f"{name} accumulated gradients over {parts} micro-batches, each normalised by itself."
+        for name, run in recipe["runs"].items()
+        if (parts := run["schedule"]["micro_batches"]) > 1 and not run["frozen"]
+    ]
+    dataset = dataclasses.replace(dataset, notes=(*dataset.notes, *notes))
+    with workdir.lock():
+        for name, scores in fresh.items():
+            scores.save(workdir.run(name).scores)
+        found = {
+            name: fresh.get(name) or workdir.run(name).stored_scores() for name in recipe["runs"]
+        }
+        summary = results.summarise(recipe, {name: s for name, s in found.items() if s}, dataset)
+        files.write_json(workdir.results, summary)
     return summary

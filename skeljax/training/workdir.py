@@ -7,14 +7,19 @@ from typing import Any
 
 import filelock
 
-from skeljax import files, sharding
+from skeljax import files
 from skeljax.errors import UserError
-from skeljax.recipe import Recipe, differences
+from skeljax.recipe import Recipe, Run, differences
 from skeljax.scores import Scores, fuse
-from skeljax.spec import Trained
+from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule
+from skeljax.spec import Trained, settings_from
 from skeljax.training.run_directory import RunDirectory
 
 FORMAT = 1
+_SETTINGS: dict[str, type] = {
+    kind.__name__.lower(): kind
+    for kind in (Reading, Inputs, Augmentation, Network, Schedule, Fisher)
+}
 
 
 def as_json(recipe: Recipe) -> dict[str, Any]:
@@ -22,7 +27,25 @@ def as_json(recipe: Recipe) -> dict[str, Any]:
     return values | {"runs": {run.pop("name"): run for run in values["runs"]}}
 
 
+def from_json(values: dict[str, Any]) -> Recipe:
+    """The inverse of `as_json`. A setting that is newer than the record takes its default."""
+
+    def with_settings(values: dict[str, Any]) -> dict[str, Any]:
+        stored = {key: kind for key, kind in _SETTINGS.items() if values.get(key) is not None}
+        return values | {key: settings_from(kind, values[key]) for key, kind in stored.items()}
+
+    runs = tuple(Run(name, **with_settings(run)) for name, run in values["runs"].items())
+    return Recipe(**with_settings(values) | {"runs": runs})
+
+
+def _compared(recipe: Recipe) -> dict[str, Any]:
+    """A run to start from may move, since `data` holds the checksum of its weights."""
+    return as_json(recipe) | {"start_from": bool(recipe.start_from), "reuse": bool(recipe.reuse)}
+
+
 class WorkDirectory:
+    """With several hosts, only the leader uses it, through `sharding.by_leader`."""
+
     def __init__(self, path: str | Path):
         self.path = Path(path)
         self.recipe, self.results = self.path / "recipe.json", self.path / "results.json"
@@ -39,7 +62,12 @@ class WorkDirectory:
         if not self.recipe.is_file():
             raise UserError(f"{self.path}: not a work directory, since it has no recipe.json.")
         record = files.read_json(self.recipe)
-        if not isinstance(record, dict) or record.get("format") not in range(1, FORMAT + 1):
+        try:
+            from_json(record["recipe"])
+            known = record["format"] <= FORMAT and {"data", "source"} <= set(record)
+        except (KeyError, TypeError, AttributeError):
+            known = False
+        if not known:
             raise UserError(f"{self.recipe}: not a recipe that this version of skeljax can read.")
         return record
 
@@ -47,26 +75,24 @@ class WorkDirectory:
         """Refuses a directory that belongs to another config."""
         if self.path.is_file():
             raise UserError(f"{self.path}: this is a file, and cannot be a work directory.")
+        # Looked for first, since another job may be beginning, and it writes the recipe first.
+        outputs = (self.results, *(self.path / run.name for run in recipe.runs))
+        taken = [path for path in outputs if path.exists()]
         if self.recipe.exists():
-            self._refuse("config", self.record()["recipe"], as_json(recipe))
-        elif taken := [
-            path
-            for path in (self.results, *(self.path / run.name for run in recipe.runs))
-            if path.exists()
-        ]:
+            self._refuse("config", _compared(from_json(self.record()["recipe"])), _compared(recipe))
+        elif taken:
             raise UserError(f"{taken[0]} is not of a known recipe. Choose another --workdir.")
 
     def begin(self, recipe: Recipe, data: dict[str, Any] | None, source: str | Path | None) -> None:
         """Records the recipe and data, or checks them against those already there."""
-        if sharding.is_leader():
-            with self.lock():
-                self.check(recipe)
-                if self.recipe.exists():
-                    self._refuse("source", self.record()["data"], data)
-                place = source and str(Path(source).absolute())
-                record = {"recipe": as_json(recipe), "data": data, "source": place}
-                files.write_json(self.recipe, {"format": FORMAT} | record)
-        sharding.barrier()
+        self.check(recipe)  # before the lock, which would leave its file in a stranger's folder
+        with self.lock():
+            self.check(recipe)
+            if self.recipe.exists():
+                self._refuse("source", self.record()["data"], data)
+            place = source and str(Path(source).absolute())
+            record = {"format": FORMAT, "recipe": as_json(recipe), "data": data, "source": place}
+            files.write_json(self.recipe, record)
 
     def _refuse(self, what: str, stored: Any, wanted: Any) -> None:
         if lines := differences(stored, wanted):
