@@ -9,6 +9,7 @@ from skeljax.skeleton import Skeleton
 Vectors = Float[Array, "R V T C"]
 CARTESIAN = ("joint", "bone", "joint_motion", "bone_motion")
 STREAMS = (*CARTESIAN, *(f"{stream}_spherical" for stream in CARTESIAN))
+NEGLIGIBLE = 1e-5  # a coordinate that has no direction
 
 
 def spine(skeleton: Skeleton) -> int:
@@ -29,7 +30,8 @@ def centred(x: Vectors, skeleton: Skeleton) -> Vectors:
 
 def bones(x: Vectors, skeleton: Skeleton) -> Vectors:
     """Each joint minus its parent. The centre's bone is zero."""
-    return x - _parents(x, skeleton)
+    is_centre = np.arange(len(skeleton)) == skeleton.centre
+    return jnp.where(is_centre[:, None, None], 0, x - _parents(x, skeleton))
 
 
 def derive(
@@ -63,9 +65,11 @@ def spherical(vectors: Float[Array, "... C"]) -> Float[Array, "... C"]:
 
 
 def _angle(y: Array, x: Array) -> Array:
-    origin = x * x + y * y == 0
-    # Writing zeros anew drops the sign of -0.0, which would turn π into -π.
-    return jnp.arctan2(jnp.where(origin | (y == 0), 0, y), jnp.where(origin, 1, x))
+    # With fused multiply-adds, equal positions differ by a rounding error. Its direction, or the
+    # sign of -0.0, must not decide an angle.
+    level = jnp.abs(y) < NEGLIGIBLE
+    origin = level & (jnp.abs(x) < NEGLIGIBLE)
+    return jnp.arctan2(jnp.where(level, 0, y), jnp.where(origin, 1, x))
 
 
 def _parents(x: Array, skeleton: Skeleton) -> Array:
