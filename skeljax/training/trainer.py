@@ -160,8 +160,7 @@ class Trainer:
     def _spec(self, run: Run) -> Spec:
         recipe, dataset = self.recipe, self.dataset
         if recipe.reuse and self.origin:
-            changes = {"fisher": run.fisher, "classes": dataset.classes}
-            return dataclasses.replace(self.origin.spec, **changes)
+            return dataclasses.replace(self.origin.spec, fisher=run.fisher, classes=dataset.classes)
         # The skeleton is stored whole, so the model does not depend on the file that named it.
         reading = dataclasses.replace(recipe.reading, skeleton="")
         shape = dataclasses.replace(dataset.shape, max_frames=reading.max_frames)

@@ -35,7 +35,7 @@ def from_json(values: dict[str, Any]) -> Recipe:
         return values | {key: settings_from(kind, values[key]) for key, kind in stored.items()}
 
     runs = tuple(Run(name, **with_settings(run)) for name, run in values["runs"].items())
-    return Recipe(**with_settings(values) | {"runs": runs})
+    return Recipe(**with_settings(values | {"runs": runs}))
 
 
 def _compared(recipe: Recipe) -> dict[str, Any]:

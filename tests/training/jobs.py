@@ -1,0 +1,131 @@
+"""What tests run in processes of their own: `python -m tests.training.jobs NAME ARGUMENT...`."""
+
+import functools
+import json
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+from unittest import mock
+
+import jax
+import numpy as np
+import pytest
+
+from skeljax import evaluate, files, sharding, train
+from skeljax.errors import UserError
+from skeljax.models import scoring
+from skeljax.training import loop, passes, trainer
+from tests.training import linear, small
+
+COLLECTIVE = re.compile(r"= (.*?) (?:all-[a-z-]+|collective-[a-z]+|reduce-scatter)(?:-start)?\(")
+
+
+def describe(compiled):
+    """One device's work, and the shape of every array that devices exchange."""
+    results = COLLECTIVE.findall(compiled.as_text())
+    shapes = [shape for result in results for shape in re.findall(r"\[([\d,]+)\]", result)]
+    return {
+        "flops": compiled.cost_analysis()["flops"],
+        "bytes": compiled.memory_analysis().temp_size_in_bytes,
+        "exchanged": [[int(size) for size in shape.split(",")] for shape in shapes],
+    }
+
+
+def on_devices(folder, *only):
+    """Trains `new`, finishes `moved`, and describes the programs that were compiled."""
+    programs, jit, mapper = {}, jax.jit, scoring.Mapper.__call__
+
+    class Descent(trainer.Descent):
+        def __init__(self, model, *others):
+            super().__init__(model, *others)
+            step, name = self.step, "head" if model.spec.fisher else "backbone"
+
+            def described(*arguments):
+                if name not in programs:
+                    programs[name] = describe(step.lower(*arguments).compile())
+                return step(*arguments)
+
+            self.step = described
+
+    def spy(self, batch, view):
+        maps = mapper(self, batch, view)
+        programs["map_share"] = maps.values.addressable_data(0).size / maps.values.size
+        return maps
+
+    def described_jit(function):
+        """For the passes that turn feature maps into descriptors and into vectors."""
+
+        def call(*arguments):
+            name = "descriptors" if len(arguments) == 1 else "encoding"
+            programs[name] = describe(jit(function).lower(*arguments).compile())
+            return jit(function)(*arguments)
+
+        return call
+
+    with (
+        mock.patch.object(trainer, "Descent", Descent),
+        mock.patch.object(scoring.Mapper, "__call__", spy),
+        mock.patch.object(passes, "jax", mock.Mock(wraps=jax, jit=described_jit)),
+    ):
+        small.train_watched(Path(folder, "new"), only)
+    if Path(folder, "moved").exists():
+        small.trainer(Path(folder, "moved")).train(["gcn"])
+    Path(folder, "programs.json").write_text(json.dumps(programs))
+
+
+def killed_while_saving(workdir):
+    """Dies when the arrays of a checkpoint are written, but not yet its description."""
+    write = files.write_json
+
+    def die(path, value):
+        if value.get("step") == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+        write(path, value)
+
+    with mock.patch.object(files, "write_json", die):
+        small.trainer(Path(workdir)).train()
+
+
+def as_host(folder, port, index):
+    """One of two hosts. Each is given its own work directories, as if they shared no disk."""
+    from jax._src.lib import _jax
+
+    gloo = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
+    _jax.make_gloo_tcp_collectives = gloo
+    own, source = Path(folder, f"host{index}"), f"--source={folder}/clips"
+    command = [f"--config={small.CONFIG}", source]
+    command += [f"--config.{key}={value}" for key, value in small.SETTINGS.items()]
+    cluster = [f"--coordinator=127.0.0.1:{port}", "--processes=2", f"--process-id={index}"]
+    with mock.patch.object(loop, "LOG_STEPS", 1):
+        train.main([*command, *cluster, f"--workdir={own}/work"])
+    assert jax.process_count() == jax.device_count() == 2
+    evaluate.main([f"--workdir={own}/work", f"--output={own}/again"])
+
+    # What one host alone can see must reach both.
+    with pytest.raises(UserError, match="seed: 0 there, 1 now"):
+        train.main([*command, f"--workdir={own}/work", "--config.seed=1"])
+    with pytest.raises(UserError, match="every host the same config"):
+        small.trainer(own / "unequal", {"seed": index})
+    with pytest.raises(FileNotFoundError):
+        sharding.by_leader((own / "absent").read_text)
+    message = np.random.default_rng(0).bytes(5000)
+    with mock.patch.object(sharding, "_LARGEST_MESSAGE", 1024):
+        assert sharding.by_leader(lambda: message) == message
+
+    def terminate():
+        if not sharding.is_leader():
+            signal.raise_signal(signal.SIGTERM)
+
+    with (
+        mock.patch.object(loop, "HOST_STEPS", 2),
+        small.at_step("stopped", 3, terminate),
+        pytest.raises(SystemExit, match="143"),
+    ):
+        linear.train(own / "stopped")
+    assert linear.train(own / "stopped") == linear.train(own / "unbroken")
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,35 @@
+"""Every later version must open the work directories in tests/fixtures."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import skeljax
+from skeljax.training.trainer import Trainer
+from skeljax.training.workdir import WorkDirectory, from_json, load_scores
+from tests.training import small
+
+pytestmark = pytest.mark.parametrize("name", ["format1"])
+FIXTURES = small.ROOT / "tests" / "fixtures"
+
+
+def test_a_stored_model_gives_the_stored_probabilities(name):
+    expected = json.loads((FIXTURES / name / "probabilities.json").read_text())
+    fused, workdir = np.mean(list(expected.values()), 0), FIXTURES / name / "work"
+    model = skeljax.load(workdir)
+    found = [model.predict(array).probabilities for array in small.labelled_arrays()[0][:6]]
+    np.testing.assert_allclose(found, fused, atol=1e-4)
+    scores = load_scores(workdir)
+    np.testing.assert_allclose(scores.probabilities[scores.ids == "5"][0], fused[5], atol=1e-4)
+
+
+def test_a_stored_checkpoint_is_continued(name, tmp_path, capsys):
+    workdir = WorkDirectory(shutil.copytree(FIXTURES / name / "work", tmp_path / "work"))
+    shutil.rmtree(workdir.run("gcn").model)
+    recipe = from_json(workdir.record()["recipe"])
+    assert Trainer(recipe, small.dataset(), workdir.path).train(["gcn"])["unfinished"] == []
+    assert "gcn: resuming at step 95 of 100" in capsys.readouterr().err
+    # Loosely, since a later version may draw other batches and augmentations.
+    small.assert_same_weights(workdir.path, FIXTURES / name / "work", 0.02, ["gcn"])
