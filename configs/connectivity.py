@@ -10,9 +10,11 @@ def get_config(choice: str = "") -> ConfigDict:
     config.backbone = "stgcn"
     config.network.update(connectivity=True, difference=True)
     config.streams = ("joint", "bone", "joint_spherical", "bone_spherical")
-    if config.paper and config.dataset == "kinetics":
+    if not config.paper:
+        config.network.embedding = 16
+    elif config.dataset == "kinetics":
         config.schedule.update(epochs=65, milestones=(40, 50), batch_size=128)
-    elif config.paper:
+    else:
         config.schedule.update(epochs=50, milestones=(30, 40), batch_size=64, learning_rate=0.05)
         config.inputs.timing = "loop"
         if config.dataset.startswith("ntu"):

@@ -25,6 +25,7 @@ _CHOICES = {
     "centre": ("clip", "first_frame", "every_frame", "none"),
     "partition": ("uniform", "distance", "spatial"),
     "normalisation": ("none", "power", "l2", "power_l2"),
+    "initialisation": ("authors", "he"),
     "optimiser": ("sgd", "adam"),
 }
 _RANGES = {

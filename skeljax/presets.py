@@ -10,7 +10,9 @@ from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Sch
 
 _SMALL = {
     "inputs.frames": 32,
-    "network.width": 16,
+    "network.width": 32,
+    "network.depths": (2, 1, 1),
+    "network.initialisation": "he",
     "augmentation.crop": 0.75,
     "augmentation.rotate": (0.3, 0.3, 0.3),
     "augmentation.scale": 0.1,
@@ -34,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "kinetics": _LARGE | _IN_PLANE | {"augmentation.drift": True, "schedule.weight_decay": 1e-4},
     "utd_mhad": _SMALL,
     # Its protocol tests on another camera, so clips are turned widely about the vertical.
-    "nw_ucla": _SMALL | {"augmentation.rotate": (0.3, 1.05, 0.3)},
+    "nw_ucla": _SMALL | {"augmentation.rotate": (0.0, 1.05, 0.0), "inputs.centre": "first_frame"},
     "penn_action": _SMALL | _IN_PLANE,
     "sbu": _SMALL,
     "custom": _SMALL,

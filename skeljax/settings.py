@@ -53,6 +53,7 @@ class Network:
     # ST-GCN, ST-GCN++ and CTR-GCN. EfficientGCN's name gives its size.
     width: int = 64  # channels of the first stage; each further stage doubles them
     depths: tuple[int, ...] = (4, 3, 3)  # blocks in each stage
+    initialisation: str = "authors"  # or he, which suits short runs of ST-GCN better
     # ST-GCN alone
     partition: str = "spatial"  # uniform, distance or spatial
     edge_importance: bool = True

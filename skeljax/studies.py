@@ -31,20 +31,18 @@ def ablation(recipe: Recipe) -> Recipe:
     if recipe.start_from or recipe.reuse:
         raise UserError("The ablation trains from scratch; leave out start_from and reuse.")
     first = recipe.runs[0]
-    runs = tuple(
-        Run(
-            name,
-            dataclasses.replace(first.network, stream=s, connectivity=c, difference=d),
-            first.schedule,
-        )
-        for name, (s, c, d) in _ABLATION.items()
-    )
+    runs = []
+    for name, (stream, connectivity, difference) in _ABLATION.items():
+        embedding = first.network.embedding if connectivity or difference else 0
+        modules = {"connectivity": connectivity, "difference": difference}
+        network = dataclasses.replace(first.network, stream=stream, embedding=embedding, **modules)
+        runs.append(Run(name, network, first.schedule))
     fusions = {
         "two_streams": _equally("joint", "bone"),
         "two_streams_spherical": _equally("joint_spherical", "bone_spherical"),
         "fused": _equally("joint", "bone", "joint_spherical", "bone_spherical"),
     }
-    return dataclasses.replace(recipe, runs=runs, fusions=fusions)
+    return dataclasses.replace(recipe, runs=tuple(runs), fusions=fusions)
 
 
 def tefv(recipe: Recipe) -> Recipe:

@@ -18,7 +18,7 @@ from tests import ntu_files
 from tests.conftest import ROOT
 
 TINY = {"backbone": "stgcn", "network.width": 8, "network.depths": (1,), "inputs.frames": 8}
-TINY |= {"schedule.epochs": 12, "head.epochs": 20, "fisher.hidden": 16, "tuning.epochs": 1}
+TINY |= {"schedule.epochs": 12, "head.epochs": 100, "fisher.hidden": 64, "tuning.epochs": 1}
 FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
 
 
@@ -31,14 +31,12 @@ def results_in(workdir):
 
 
 def gesture(label, seed, joints=17):
-    """[T, V, 2] pixels, in which each class swings a joint of its own."""
+    """[T, V, 2] pixels. Each class swings the body's joints apart along an axis of its own."""
     rng = np.random.default_rng(seed)
     frames = rng.integers(10, 20)
-    clip = np.random.default_rng(0).uniform(100, 300, (joints, 2)) + rng.normal(
-        0, 2, (frames, joints, 2)
-    )
-    clip[:, 5 + label, 1] += 200 * np.sin(np.linspace(0, 3, frames))
-    return clip + rng.uniform(0, 500, 2)
+    pose = np.random.default_rng(0).uniform(-100, 100, (joints, 2))
+    swing = np.array([[0, 0], [1, 0], [0, 1]])[label] * np.linspace(-1, 1, frames)[:, None, None]
+    return pose * (1 + swing) + rng.normal(0, 2, (frames, joints, 2)) + rng.uniform(300, 800, 2)
 
 
 @pytest.fixture(scope="module")

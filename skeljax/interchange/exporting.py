@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 def export(model: Model, output: str | Path, clips: Sequence[Clip] = ()) -> float:
     """Gives the largest difference in probability, on generated clips and on those given."""
     if not all(map(importlib.util.find_spec, ("jax2onnx", "onnxruntime"))):
-        raise UserError("Exporting needs the onnx extra: pip install 'skeljax[onnx]'")
+        raise UserError("Exporting needs the onnx extra: in the checkout, pip install '.[onnx]'")
     if Path(output).suffix.lower() != ".onnx":
         raise UserError(f"{output}: the name of the output must end in .onnx.")
     import onnxruntime

@@ -62,7 +62,8 @@ class STGCN(Backbone):
     scheme = "normal"
 
     def __init__(self, plan: Plan):
-        init, network = Init(plan.rng, self.scheme), plan.network
+        network = plan.network
+        init = Init(plan.rng, self.scheme if network.initialisation == "authors" else "he")
         slots = plan.slots if self.tells_slots_apart else 1
         self.norm = JointNorm(len(plan.skeleton) * plan.inputs, slots, init)
         blocks: list[Block] = []

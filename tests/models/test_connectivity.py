@@ -77,6 +77,10 @@ def test_spherical_coordinates_convert_back():
     np.testing.assert_allclose(r * np.exp(1j * psi), X[..., :2] @ [1, 1j], atol=1e-5)
 
 
+def test_rounding_errors_have_no_direction():
+    np.testing.assert_allclose(streams.spherical(jnp.array([-1e-8, 2e-8, -1e-8])), 0, atol=1e-7)
+
+
 def test_the_origin_and_poles_are_finite():
     points = jnp.array([[0, 0, 0], [0, 0, 2], [0, 0, -2], [-1, -0.0, 0], [1e-30, 0, 0]])
     expected = [[0, 0, 0], [2, 0, 0], [2, np.pi, 0], [1, np.pi / 2, np.pi], [0, 0, 0]]
