@@ -2,7 +2,8 @@
 
     python scripts/accuracy.py --data=DIR [CHECK ...]
 
-DIR has the folders utd_mhad, nw_ucla, penn_action and sbu. Finished runs are only reported.
+DIR has a folder for each dataset, named after it: utd_mhad, nw_ucla, penn_action and any others.
+Finished runs are only reported.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from skeljax.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
 from skeljax.inference.inputs import clips_from_batch
+from skeljax.presets import PRESETS
 from skeljax.settings import Reading
 
 Finding = tuple[str, float, float]  # what, its value, and the least that it may be
@@ -40,8 +42,10 @@ class Checks:
         return {k: v["top1"] for k, v in (results["runs"] | {"fused": results["fused"]}).items()}
 
     def built_in(self, config: str, dataset: str) -> dict[str, float]:
-        source = [f"--source={self.data / dataset}"] * (dataset != "demo")
-        return self.train(f"{config}_{dataset}", f"{config}.py:{dataset}", *source)
+        return self.train(f"{config}_{dataset}", f"{config}.py:{dataset}", *self.source(dataset))
+
+    def source(self, dataset: str) -> list[str]:
+        return [] if dataset == "demo" else [f"--source={self.data / dataset}"]
 
     def clips(self, name: str) -> tuple[Dataset, list[Clip]]:
         dataset = open_dataset(name, self.data / name, Reading())
@@ -96,6 +100,18 @@ class Checks:
 
     def connectivity(self) -> Iterator[Finding]:
         yield "UTD-MHAD, four streams", self.built_in("connectivity", "utd_mhad")["fused"], 0.96
+
+    def every_config(self) -> Iterator[Finding]:
+        """One epoch of each paper's recipes on each dataset that is at hand."""
+        for dataset in (name for name in PRESETS if name == "demo" or (self.data / name).is_dir()):
+            for config in ("tefv", "stgcn", "connectivity"):
+                flags = [
+                    *self.source(dataset),
+                    "--config.schedule.epochs=1",
+                    "--config.head.epochs=1",
+                ]
+                top1 = self.train(f"brief/{config}_{dataset}", f"{config}.py:{dataset}", *flags)
+                yield f"one epoch of {config}.py:{dataset}", top1["fused"], 0
 
     def folders(self) -> Iterator[Finding]:
         least = self.built_in("tefv", "utd_mhad")["fused"] - 0.015
@@ -178,7 +194,7 @@ class Checks:
 
 CHECKS = (
     *("demo", "utd_mhad", "nw_ucla", "penn_action", "connectivity"),
-    *("folders", "pickled", "few_clips", "agreement"),
+    *("every_config", "folders", "pickled", "few_clips", "agreement"),
 )
 
 
