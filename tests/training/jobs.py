@@ -15,6 +15,7 @@ import pytest
 
 from skeljax import evaluate, files, sharding, train
 from skeljax.errors import UserError
+from skeljax.fisher import fit_gmms
 from skeljax.models import scoring
 from skeljax.training import loop, passes, trainer
 from tests.training import linear, small
@@ -92,6 +93,7 @@ def as_host(folder, port, index):
     """One of two hosts. Each is given its own work directories, as if they shared no disk."""
     from jax._src.lib import _jax
 
+    index = int(index)
     gloo = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
     _jax.make_gloo_tcp_collectives = gloo
     own, source = Path(folder, f"host{index}"), f"--source={folder}/clips"
@@ -102,6 +104,11 @@ def as_host(folder, port, index):
         train.main([*command, *cluster, f"--workdir={own}/work"])
     assert jax.process_count() == jax.device_count() == 2
     evaluate.main([f"--workdir={own}/work", f"--output={own}/again"])
+
+    # Each host has only one of two clusters, and EM must find both.
+    x = np.random.default_rng(index).normal(10 * index, size=(8, 1, 20, 2)).astype(np.float32)
+    gmm = fit_gmms([sharding.split((x, np.ones(x.shape[:3], bool)))], components=2)
+    np.testing.assert_allclose(np.sort(np.asarray(gmm.means)[0], 0), [[0, 0], [10, 10]], atol=0.3)
 
     # What one host alone can see must reach both.
     with pytest.raises(UserError, match="seed: 0 there, 1 now"):

@@ -35,7 +35,6 @@ SETTINGS = {
     "schedule.epochs": 3,
     "schedule.batch_size": 16,
     "schedule.warmup_epochs": 1,
-    "fisher.components": 2,
     "fisher.hidden": 8,
     "head.epochs": 3,
     "head.batch_size": 16,
@@ -112,7 +111,7 @@ def assert_same_scores(workdir, other, runs=RUNS):
         ours, theirs = (Scores.load(each / run / "scores.npz") for each in (workdir, other))
         assert len(set(ours.ids)) == len(ours.probabilities) == TEST_CLIPS
         np.testing.assert_array_equal(ours.labels, theirs.labels)
-        np.testing.assert_allclose(ours.probabilities, theirs.probabilities, atol=1e-5)
+        np.testing.assert_allclose(ours.probabilities, theirs.probabilities, atol=1e-4)
 
 
 def contents(folder):

@@ -44,7 +44,7 @@ def test_batches_and_losses_do_not_depend_on_the_devices(trained, two, eight):
 
 
 def test_every_stage_gives_the_one_device_result(trained, two, eight):
-    small.assert_same_weights(eight / "new", trained, 1e-3)
+    small.assert_same_weights(eight / "new", trained, 1e-5, ["gcn"])  # Adam magnifies rounding.
     small.assert_same_scores(eight / "new", trained)
     small.assert_same_scores(two / "new", trained, ["gcn"])
 

@@ -39,7 +39,7 @@ def test_two_hosts_get_the_result_of_one(hosts, trained):
     for run in small.RUNS:
         found, expected = (small.losses(each / run) for each in (leader / "work", trained))
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5)
-    small.assert_same_weights(leader / "work", trained, 1e-3)
+    small.assert_same_weights(leader / "work", trained, 1e-5, ["gcn"])  # Adam magnifies rounding.
     small.assert_same_scores(leader / "work", trained)
     small.assert_same_scores(leader / "again", trained)
     assert json.loads((leader / "work/results.json").read_text())["devices"].startswith("2 ")

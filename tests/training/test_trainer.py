@@ -97,7 +97,7 @@ def test_jobs_share_a_finished_run_but_not_an_unfinished_one(copy):
 
 
 def test_another_config_or_source_is_refused_with_the_difference(copy):
-    with refused(copy, r"another config:\n  runs.tefv.fisher.components: 2 there, 3 now\n"):
+    with refused(copy, r"another config:\n  runs.tefv.fisher.components: 1 there, 3 now\n"):
         small.trainer(copy, {"fisher.components": 3})
     with refused(copy, "another config"):  # before it looks for the data
         Trainer.from_source(small.recipe({"seed": 1}), copy / "absent", copy)
