@@ -1,5 +1,6 @@
 """Skeleton-based action recognition in JAX. Importing this is quick; JAX loads on first use."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ def fit(
 
     runtime.keep_freed_memory()
     runtime.cache_compilations()
-    recipe = resolve(load_config(config, settings))
+    recipe = dataclasses.replace(resolve(load_config(config, settings)), dataset="custom")
     wrapped = clips_from_arrays(clips, skeleton, recipe.reading)
     dataset = in_memory(wrapped, labels, recipe.reading, is_test, groups)
     progress.say(results.describe(Trainer(recipe, dataset, Path(workdir)).train()))

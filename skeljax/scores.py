@@ -41,7 +41,7 @@ class Scores:
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()
-        np.savez(buffer, **dataclasses.asdict(self) | {"ids": self.ids.astype(str)})
+        np.savez(buffer, **dataclasses.asdict(dataclasses.replace(self, ids=self.ids.astype(str))))
         files.write_bytes(path, buffer.getvalue())
 
     @classmethod

@@ -34,7 +34,7 @@ def ablation(recipe: Recipe) -> Recipe:
     runs = []
     for name, (stream, connectivity, difference) in _ABLATION.items():
         embedding = first.network.embedding if connectivity or difference else 0
-        modules = {"connectivity": connectivity, "difference": difference}
+        modules: dict[str, Any] = {"connectivity": connectivity, "difference": difference}
         network = dataclasses.replace(first.network, stream=stream, embedding=embedding, **modules)
         runs.append(Run(name, network, first.schedule))
     fusions = {

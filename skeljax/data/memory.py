@@ -49,8 +49,8 @@ def in_memory(
     for index, clip in enumerate(clips):
         if clip.joints.shape[-1] != axes:
             raise UserError(f"Clip {index} is {clip.joints.shape[-1]}-D, but clip 0 is {axes}-D.")
-        digest.update(np.ascontiguousarray(clip.joints))
-        digest.update(b"" if clip.confidence is None else np.ascontiguousarray(clip.confidence))
+        digest.update(clip.joints.tobytes())
+        digest.update(b"" if clip.confidence is None else clip.confidence.tobytes())
     owners = np.array([""] * len(clips) if groups is None else groups, str)
     test = hold_out(indices, owners, TEST_SHARE, 0) if is_test is None else np.array(is_test, bool)
     if test.all() or not test.any():
@@ -69,7 +69,7 @@ def in_memory(
         classes=tuple(map(str, classes)),
         ids=np.arange(len(clips)).astype(str),
         labels=indices.astype(np.int32),
-        bodies=np.int32([clip.joints[: shape.slots].any((1, 2, 3)).sum() for clip in clips]),
+        bodies=np.array([c.joints[: shape.slots].any((1, 2, 3)).sum() for c in clips], np.int32),
         groups=owners,
         train=np.flatnonzero(~test),
         test=np.flatnonzero(test),

@@ -26,7 +26,7 @@ def augment(
     )
     joints, seen, confidence = preprocess(batch, view, inputs, shape, augmentation.window)
 
-    angles = (2 * angles - 1) * np.float32(augmentation.rotate)
+    angles = (2 * angles - 1) * np.array(augmentation.rotate, np.float32)
     matrix = jnp.eye(shape.dimensions) * (1 + augmentation.scale * (2 * stretch - 1))[:, None]
     for axis in range(3) if shape.dimensions == 3 else [2]:
         matrix = _rotate(matrix, angles[:, axis, None], axis)

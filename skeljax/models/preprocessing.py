@@ -1,6 +1,6 @@
 """From padded clips to poses of a fixed length. Training, prediction and export all use this."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -43,10 +43,14 @@ def fixed_views(inputs: Inputs) -> list[View]:
     crops = -(-inputs.views // sides) - 1
     starts = np.linspace(0, 1, crops) if crops > 1 else [0.5] * crops
     return [
-        View(*np.float32([span, start, 0.5]).reshape(3, 1, 1), np.full((1, 1), bool(side)))
+        View(_cell(span), _cell(start), _cell(0.5), _cell(side, bool))
         for span, start in [(1, 0), *((VIEW_SPAN, start) for start in starts)]
         for side in range(sides)
     ][: inputs.views]
+
+
+def _cell(value: Any, dtype: Any = np.float32) -> Any:
+    return np.full((1, 1), value, dtype)
 
 
 def presence(batch: Batch, slots: int) -> Bool[Array, "B M"]:
@@ -76,7 +80,7 @@ def preprocess(
         values = _window(values, batch.length, view, inputs, frames or inputs.frames)
     values = _with_slots(values, shape.slots)
     other_side = jnp.take(values, np.array(shape.skeleton.mirror), axis=3)
-    reflection = np.float32([-1] + [1] * (values.shape[-1] - 1))
+    reflection = np.array([-1] + [1] * (values.shape[-1] - 1), np.float32)
     values = jnp.where(view.mirror[:, :, None, None, None], other_side * reflection, values)
     joints = _fill_gaps(values[..., :axes]) if inputs.fill_gaps else values[..., :axes]
     seen = _seen(joints)
