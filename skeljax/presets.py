@@ -35,8 +35,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "ntu120_xset": _LARGE,
     "kinetics": _LARGE | _IN_PLANE | {"augmentation.drift": True, "schedule.weight_decay": 1e-4},
     "utd_mhad": _SMALL,
-    # Its protocol tests on another camera, so clips are turned widely about the vertical.
-    "nw_ucla": _SMALL | {"augmentation.rotate": (0.0, 1.05, 0.0), "inputs.centre": "first_frame"},
+    # Its protocol tests on another camera, so each clip is turned to face one way.
+    "nw_ucla": _SMALL
+    | {"inputs.centre": "first_frame", "inputs.align": True, "schedule.epochs": 60},
     "penn_action": _SMALL | _IN_PLANE,
     "sbu": _SMALL,
     "custom": _SMALL,
