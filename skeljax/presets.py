@@ -35,9 +35,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     "ntu120_xset": _LARGE,
     "kinetics": _LARGE | _IN_PLANE | {"augmentation.drift": True, "schedule.weight_decay": 1e-4},
     "utd_mhad": _SMALL,
-    # Its protocol tests on another camera, so each clip is turned to face one way.
+    # Its protocol tests on another camera, so clips are turned widely about the vertical.
     "nw_ucla": _SMALL
-    | {"inputs.centre": "first_frame", "inputs.align": True, "schedule.epochs": 60},
+    | {
+        "augmentation.rotate": (0.3, 1.05, 0.3),
+        "inputs.centre": "first_frame",
+        "inputs.scale": False,
+    },
     "penn_action": _SMALL | _IN_PLANE,
     "sbu": _SMALL,
     "custom": _SMALL,
