@@ -20,9 +20,10 @@ def served(tmp_path, monkeypatch):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200 if self.path in content else 404)
+            body = content.pop(self.path, b"")  # before the client can go on and add to it
+            self.send_response(200 if body else 404)
             self.end_headers()
-            self.wfile.write(content.pop(self.path, b""))
+            self.wfile.write(body)
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         monkeypatch.setenv("SKELJAX_MIRROR", f"http://127.0.0.1:{server.server_port}/")

@@ -184,5 +184,5 @@ def test_mistakes(tefv, tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"must end in \.onnx"):
         exporting.export(tefv[0], tmp_path / "recipe.json")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match=r"pip install 'skeljax\[onnx\]'"):
+    with pytest.raises(UserError, match=r"pip install '\.\[onnx\]'"):
         exporting.export(tefv[0], tmp_path / "model.onnx")

@@ -89,7 +89,7 @@ def test_no_layer_widens_bfloat16_activations(backbone, monkeypatch):
     monkeypatch.setattr("skeljax.models.products.on_cpu", lambda: False)
     spec, rows = (
         spec_of(Network(backbone, **SMALL)),
-        Rows(np.zeros(2, int), np.ones(2), dtype=jnp.bfloat16),
+        Rows(np.arange(2), np.ones(2), dtype=jnp.bfloat16),
     )
     maps = jax.eval_shape(
         lambda pose: Recogniser(spec).encoder(pose, rows), jnp.ones((2, 15, 8, 3))
