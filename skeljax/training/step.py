@@ -80,7 +80,9 @@ class Descent:
         if schedule.micro_batches > 1:
             self.optimiser = optax.MultiSteps(self.optimiser, schedule.micro_batches)
         whole = NamedSharding(sharding.mesh(), sharding.WHOLE)
-        self.step = jax.jit(self._step, donate_argnums=0, out_shardings=whole)
+        # On a CPU the state is small beside the activations, and updating it in place is slower.
+        donated = () if sharding.on_cpu() else (0,)
+        self.step = jax.jit(self._step, donate_argnums=donated, out_shardings=whole)
 
     def initial(self, weights: Weights) -> State:
         """The state at step 0, on the host."""
