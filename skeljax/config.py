@@ -12,7 +12,16 @@ from ml_collections import ConfigDict
 
 from skeljax.errors import UserError, require_choice
 from skeljax.recipe import Recipe, Run
-from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule
+from skeljax.settings import (
+    BODY_CHOICES,
+    NORMALISATIONS,
+    Augmentation,
+    Fisher,
+    Inputs,
+    Network,
+    Reading,
+    Schedule,
+)
 
 _HERE = Path(__file__).parent
 # A wheel holds the configs inside the package, and a checkout beside it.
@@ -20,11 +29,11 @@ PACKAGED = _HERE / "configs" if (_HERE / "configs").is_dir() else _HERE.parent /
 
 # What a setting may be, by the last part of its name. No other number may be negative.
 _CHOICES = {
-    "bodies": ("tracked", "energy", "first"),
+    "bodies": BODY_CHOICES,
     "timing": ("resample", "pad", "loop"),
     "centre": ("clip", "first_frame", "every_frame", "none"),
     "partition": ("uniform", "distance", "spatial"),
-    "normalisation": ("none", "power", "l2", "power_l2"),
+    "normalisation": NORMALISATIONS,
     "initialisation": ("authors", "he"),
     "optimiser": ("sgd", "adam"),
 }

@@ -2,6 +2,9 @@
 
 import dataclasses
 
+BODY_CHOICES = ("tracked", "energy", "first")
+NORMALISATIONS = ("none", "power", "l2", "power_l2")
+
 
 @dataclasses.dataclass(frozen=True)
 class Reading:

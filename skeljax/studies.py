@@ -8,6 +8,7 @@ import numpy as np
 
 from skeljax.errors import UserError
 from skeljax.recipe import Recipe, Run
+from skeljax.settings import NORMALISATIONS
 from skeljax.training import results
 
 # The connectivity paper's variants: stream, connectivity module, difference module.
@@ -52,7 +53,7 @@ def tefv(recipe: Recipe) -> Recipe:
         raise UserError("This study needs a config with TEFV, such as configs/tefv.py.")
     variants: dict[str, dict[str, Any]] = {
         **{f"k{k}": {"components": k} for k in range(1, 10)},
-        **{kind: {"normalisation": kind} for kind in ("none", "power", "l2", "power_l2")},
+        **{kind: {"normalisation": kind} for kind in NORMALISATIONS},
         "classic_fv": {"temporal": False},
     }
     heads = [

@@ -17,17 +17,15 @@ from skeljax.data.datasets import DATASETS
 from skeljax.data.locking import locked
 from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared, data_root
 from skeljax.errors import UserError
-from skeljax.settings import Reading
-
-_BODY_CHOICES = ("tracked", "energy", "first")
+from skeljax.settings import BODY_CHOICES, Reading
 
 
 def open_dataset(name: str, source: str | Path | None, reading: Reading, fold: int = 1) -> Dataset:
     """The dataset `name`, from `source`: its zip archives, or the folders they unpack to."""
     if name not in DATASETS:
         raise UserError(f"There is no dataset {name!r}. Choose from {', '.join(DATASETS)}.")
-    if reading.bodies not in _BODY_CHOICES:
-        raise UserError(f"bodies is {reading.bodies!r}. Choose from {', '.join(_BODY_CHOICES)}.")
+    if reading.bodies not in BODY_CHOICES:
+        raise UserError(f"bodies is {reading.bodies!r}. Choose from {', '.join(BODY_CHOICES)}.")
     if min(reading.slots, reading.max_frames) < 1:
         raise UserError("The settings slots and max_frames must be at least 1.")
     catalogue = DATASETS[name](Path(source) if source else None, reading, fold)

@@ -12,9 +12,10 @@ gives the temporal enhanced Fisher vector. The classic Fisher vector is the case
 (8, 48)
 """
 
-from skeljax.fisher.encoding import NORMALISATIONS, fisher_vectors, normalise
+from skeljax.fisher.encoding import fisher_vectors, normalise
 from skeljax.fisher.fitting import em, fit_gmms
 from skeljax.fisher.gmm import GMM, Statistics, maximise, merge, moments, statistics
+from skeljax.settings import NORMALISATIONS
 
 __all__ = [
     "GMM",

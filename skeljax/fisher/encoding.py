@@ -8,8 +8,7 @@ from jaxtyping import Array, Float
 
 from skeljax.errors import UserError
 from skeljax.fisher.gmm import GMM, Descriptors, Valid, deviations, expand
-
-NORMALISATIONS = ("none", "power", "l2", "power_l2")
+from skeljax.settings import NORMALISATIONS
 
 
 @functools.partial(jax.jit, static_argnames="normalisation")
