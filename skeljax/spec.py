@@ -1,7 +1,10 @@
 """A trained model as plain data: everything needed to rebuild it, and its arrays."""
 
 import dataclasses
+import hashlib
 from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from skeljax.clip import ClipShape
 from skeljax.settings import Fisher, Inputs, Network, Reading
@@ -9,6 +12,13 @@ from skeljax.skeleton import Skeleton
 
 Settings = TypeVar("Settings")
 Weights = dict[str, Any]  # from a path such as "head/output/kernel" to an array
+
+
+def digest(arrays: Weights) -> str:
+    summary = hashlib.sha256()
+    for name in sorted(arrays):
+        summary.update(name.encode() + np.asarray(arrays[name]).tobytes())
+    return summary.hexdigest()
 
 
 def settings_from(kind: type[Settings], values: dict[str, Any]) -> Settings:

@@ -40,8 +40,8 @@ def fisher_values(trained: Trained, clips: Sequence[Clip]) -> tuple[np.ndarray, 
     spec = trained.spec
     assert spec.fisher is not None
     plain = dataclasses.replace(spec, fisher=dataclasses.replace(spec.fisher, normalisation="none"))
-    model, mapper = Recogniser(plain), scoring.Mapper(trained)
-    batch = sharding.split(spec.shape.batch(clips, sharding.round_up(len(clips))))
+    model, mapper = Recogniser(plain), scoring.Mapper(scoring.Frozen.of(trained))
+    batch = spec.shape.batch(clips, sharding.round_up(len(clips)))
     encode = jax.jit(lambda head, maps: with_weights(model, head).vectors(maps))
     vectors = encode(scoring.part(trained.weights, "head"), mapper(batch, mapper.views[0]))
     real = np.asarray(vectors) != 0  # Padding gives zeros, which say nothing about the encoding.

@@ -22,7 +22,7 @@ from skeljax.inference.model import Model
 from skeljax.interchange.lowering import replay, to_onnx
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
-from skeljax.models.scoring import Mapper
+from skeljax.models.scoring import Frozen
 from skeljax.models.weights import with_weights
 from skeljax.scores import weighted_mean
 
@@ -97,11 +97,10 @@ def _fused(model: Model, batch: Batch) -> Float[Array, " classes"]:
     for name, trained in model.runs.items():
         if name in probabilities:
             continue
-        mapper = Mapper(trained)
         sharing = {
             other: with_weights(Recogniser(run.spec), run.weights)
             for other, run in model.runs.items()
-            if mapper.serves(run)
+            if Frozen.of(run) == Frozen.of(trained)
         }
         views = fixed_views(trained.spec.inputs)
         copies = jax.tree.map(functools.partial(jnp.repeat, repeats=len(views), axis=0), batch)

@@ -6,25 +6,30 @@ clips, a few at a time, and every empty slot gets a feature map that is computed
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from operator import itemgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import joblib
 import numpy as np
 from jaxtyping import Array, Float
 
 from skeljax import sharding
 from skeljax.clip import Batch
+from skeljax.models.cores import by_core
 from skeljax.models.packing import Rows
 from skeljax.models.preprocessing import View, fixed_views, preprocess, presence, real_frames
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
 from skeljax.sharding import SPLIT, WHOLE
-from skeljax.spec import Spec, Trained, Weights
+from skeljax.spec import Spec, Trained, Weights, digest
+
+# Each core has clips of its own, and would only be slowed by helping with another's.
+_ON_ONE_CORE = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def batch_size() -> int:
@@ -37,10 +42,25 @@ def part(weights: Weights, name: str) -> Weights:
     return {key: value for key, value in weights.items() if key.startswith(f"{name}/")}
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    """A trained encoder. Equal ones give equal feature maps, whatever their heads."""
+
+    spec: Spec
+    checksum: str
+    weights: Weights = dataclasses.field(compare=False)
+
+    @classmethod
+    def of(cls, trained: Trained) -> "Frozen":
+        weights = part(trained.weights, "encoder")
+        return cls(dataclasses.replace(trained.spec, fisher=None), digest(weights), weights)
+
+
 def _device_maps(
-    spec: Spec, dtype: Any, weights: Weights, empty: Array, force: Array, view: View, batch: Batch
+    frozen: Frozen, dtype: Any, empty: Array, force: Array, view: View, batch: Batch
 ) -> Maps:
-    encoder = with_weights(Recogniser(spec), weights).encoder
+    spec = frozen.spec
+    encoder = with_weights(Recogniser(spec), jax.tree.map(jnp.asarray, frozen.weights)).encoder
     present = presence(batch, spec.shape.slots)
     poses = preprocess(batch, view, spec.inputs, spec.shape).by_body()
     poses, wanted = poses.reshape(-1, *poses.shape[2:]), (present | force).ravel()
@@ -59,66 +79,39 @@ def _device_maps(
     return Maps(maps.reshape(-1, *empty.shape), present, real_frames(batch, spec.inputs))
 
 
-@functools.cache
-def _compiled_maps(spec: Spec, dtype: Any) -> Callable[..., Maps]:
+@functools.lru_cache(16)
+def _compiled_maps(frozen: Frozen, dtype: Any) -> Callable[..., Maps]:
+    """The weights are constants of the program, which XLA folds and lays out ahead of time."""
+
     def device_maps(*arguments: Any) -> Maps:
         with jax.default_matmul_precision("highest"):  # float32 means float32, on a GPU too
-            return _device_maps(spec, dtype, *arguments)
+            return _device_maps(frozen, dtype, *arguments)
 
-    specs = (WHOLE, WHOLE, WHOLE, WHOLE, SPLIT)
+    specs = (WHOLE, WHOLE, WHOLE, SPLIT)
     return jax.jit(
         jax.shard_map(
             device_maps, mesh=sharding.mesh(), in_specs=specs, out_specs=SPLIT, check_vma=False
         ),
-        compiler_options={"xla_cpu_prefer_vector_width": 512} if sharding.on_cpu() else None,
+        compiler_options=_ON_ONE_CORE if sharding.on_cpu() else None,
     )
-
-
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(joblib.cpu_count())
-
-
-@jax.jit
-def _joined(parts: list[Maps]) -> Maps:
-    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
 
 
 class Mapper:
     """Gives the feature maps of a trained encoder."""
 
-    def __init__(self, trained: Trained, dtype: Any = jnp.float32):
-        self.spec = dataclasses.replace(trained.spec, fisher=None)
+    def __init__(self, frozen: Frozen, dtype: Any = jnp.float32):
+        self.spec, self._run = frozen.spec, _compiled_maps(frozen, dtype)
         self.views = sharding.replicate(fixed_views(self.spec.inputs))
-        self._source = part(trained.weights, "encoder")
-        self._run = functools.partial(
-            _compiled_maps(self.spec, dtype), sharding.replicate(self._source)
-        )
         self._skip, self._force = sharding.replicate((np.False_, np.True_))
         self._empty: Array | None = None
-
-    def serves(self, trained: Trained) -> bool:
-        return dataclasses.replace(trained.spec, fisher=None) == self.spec and all(
-            np.array_equal(value, trained.weights[name]) for name, value in self._source.items()
-        )
+        self._first_call = threading.Lock()
 
     def __call__(self, own: Batch, view: View) -> Maps:
         """Takes this host's part of a batch."""
-        # One body is too little work to share among a CPU's cores, so each takes clips of its own.
-        by_clip = sharding.on_cpu() and jax.device_count() == 1 and len(own.length) > 1
-        clips = range(len(own.length))
-        parts = (
-            [jax.tree.map(itemgetter(np.s_[i : i + 1]), own) for i in clips] if by_clip else [own]
-        )
-        if self._empty is None:
-            self._empty = self._empty_maps(parts[0], view)
-
-        def run(part: Batch) -> Maps:
-            return self._run(self._empty, self._skip, view, sharding.split(part))
-
-        if not by_clip:
-            return run(own)
-        return _joined([*_threads().map(lambda part: jax.block_until_ready(run(part)), parts)])
+        with self._first_call:
+            if self._empty is None:
+                self._empty = self._empty_maps(own, view)
+        return self._run(self._empty, self._skip, view, sharding.split(own))
 
     def _empty_maps(self, like: Batch, view: View) -> Float[Array, "M V T C"]:
         """From a blank batch of the same shape, so that nothing else has to be compiled."""
@@ -140,16 +133,18 @@ class Scorer:
     """Class probabilities of several runs. Runs with the same encoder share its work."""
 
     def __init__(self, runs: Mapping[str, Trained], dtype: Any = jnp.float32):
-        self._groups: list[tuple[Mapper, dict[str, Callable[[Maps], Array]]]] = []
+        groups: dict[Frozen, dict[str, Callable[[Maps], Array]]] = {}
         for name, trained in runs.items():
-            heads = next((heads for mapper, heads in self._groups if mapper.serves(trained)), {})
-            if not heads:
-                self._groups.append((Mapper(trained, dtype), heads))
             head = sharding.replicate(part(trained.weights, "head"))
+            heads = groups.setdefault(Frozen.of(trained), {})
             heads[name] = functools.partial(_probabilities, trained.spec, head)
+        self._groups = [(Mapper(frozen, dtype), heads) for frozen, heads in groups.items()]
 
     def __call__(self, own: Batch) -> dict[str, Float[np.ndarray, "B classes"]]:
         """Takes this host's part of a batch, and gives all of it, averaged over the test views."""
+        return by_core(self._probabilities, own)
+
+    def _probabilities(self, own: Batch) -> dict[str, Float[np.ndarray, "B classes"]]:
         views: dict[str, list[Array]] = {}
         for mapper, heads in self._groups:
             for view in mapper.views:

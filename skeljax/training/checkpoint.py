@@ -14,7 +14,7 @@ import orbax.checkpoint as ocp
 
 from skeljax import files
 from skeljax.errors import UserError
-from skeljax.spec import Weights
+from skeljax.spec import Weights, digest
 
 FORMAT = 1
 DESCRIPTION = "checkpoint.json"
@@ -25,13 +25,6 @@ logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathnam
 
 class DamagedError(UserError):
     """A checkpoint that cannot be read, or that no longer holds what was written."""
-
-
-def digest(arrays: Weights) -> str:
-    summary = hashlib.sha256()
-    for name in sorted(arrays):
-        summary.update(name.encode() + np.asarray(arrays[name]).tobytes())
-    return summary.hexdigest()
 
 
 def _file_digest(path: Path) -> str:

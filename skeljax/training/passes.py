@@ -1,6 +1,7 @@
 """Passes of a trained encoder over a dataset: scoring, fitting GMMs and encoding."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from skeljax.data.order import in_turn
 from skeljax.errors import UserError
 from skeljax.fisher import fit_gmms
 from skeljax.models import scoring
+from skeljax.models.cores import by_core
 from skeljax.models.heads import FisherHead
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
@@ -54,9 +56,10 @@ def score(runs: Mapping[str, Trained], dataset: Dataset) -> dict[str, Scores]:
 
 
 def _training_maps(trained: Trained, dataset: Dataset, task: str) -> Iterator[tuple[Maps, int]]:
-    mapper = scoring.Mapper(trained)
+    mapper = scoring.Mapper(scoring.Frozen.of(trained))
+    first_view = functools.partial(mapper, view=mapper.views[0])
     for batch, count in _batches(dataset, dataset.train, task):
-        yield jax.block_until_ready(mapper(batch, mapper.views[0])), count
+        yield jax.block_until_ready(by_core(first_view, batch)), count
 
 
 def fit_mixtures(trained: Trained, dataset: Dataset, seed: int) -> Weights:

@@ -23,8 +23,8 @@ from skeljax.models.weights import weights_of
 from skeljax.recipe import Recipe, Run, differences
 from skeljax.scores import Scores
 from skeljax.settings import Augmentation
-from skeljax.spec import Spec, Trained
-from skeljax.training import checkpoint, loop, passes, results
+from skeljax.spec import Spec, Trained, digest
+from skeljax.training import loop, passes, results
 from skeljax.training.progress import say
 from skeljax.training.step import Descent, Forward, fitted
 from skeljax.training.transfer import carry_over, check_fits
@@ -92,7 +92,7 @@ class Trainer:
             raise UserError(f"{source or dataset.name}: too few clips on one side of the split.")
         data = identity(self.dataset)
         if self.origin:
-            data["checksum of the first weights"] = checkpoint.digest(self.origin.weights)[:16]
+            data["checksum of the first weights"] = digest(self.origin.weights)[:16]
             if recipe.reuse:
                 check_fits(self.origin, dataset, recipe.reuse)
             if (
@@ -193,7 +193,7 @@ class Trainer:
         )
         descent = Descent(model, forward, schedule, steps)
         trained = scoring.part(start.weights, "head") if run.frozen else start.weights
-        origin = checkpoint.digest(parent.weights) if parent else ""
+        origin = digest(parent.weights) if parent else ""
         checkpoints = loop.Checkpoints(directory, model.spec, origin)
         state = checkpoints.restore(descent.initial(trained))
         if state is None:

@@ -10,7 +10,8 @@ from skeljax.data.order import Order
 from skeljax.models import scoring
 from skeljax.models.recogniser import Recogniser
 from skeljax.settings import Schedule
-from skeljax.training import checkpoint, loop
+from skeljax.spec import digest
+from skeljax.training import loop
 from skeljax.training.run_directory import RunDirectory
 from skeljax.training.step import Descent
 from tests.inference import tiny
@@ -40,7 +41,7 @@ def train(path, spoilt_step=None):
         for step, batch in enumerate(batches, state.step + 1):
             yield VECTORS[batch] * np.float32(np.nan if step == spoilt_step else 1)
 
-    return checkpoint.digest(loop.train(descent(), state, ORDER, fetch, LABELS, checkpoints))
+    return digest(loop.train(descent(), state, ORDER, fetch, LABELS, checkpoints))
 
 
 def stop(path, step, number=signal.SIGTERM, ending=SystemExit):

@@ -1,0 +1,39 @@
+"""Shares a batch among a CPU's cores. One body is too little work for them to share."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import jax
+import joblib
+import numpy as np
+
+from skeljax import sharding
+from skeljax.clip import Batch
+
+Result = TypeVar("Result")
+_cores = functools.cache(joblib.cpu_count)
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores())
+
+
+def by_core(function: Callable[[Batch], Result], batch: Batch) -> Result:
+    """`function(batch)`, for a function whose arrays have a row for each clip."""
+    clips = len(batch.length)
+    # Equal parts need one program. They take turns, since a batch's padding is at its end.
+    count = next((n for n in range(_cores(), clips) if clips % n == 0), clips)
+    if count == 1 or not sharding.on_cpu() or jax.device_count() > 1:
+        return function(batch)
+
+    def run(first: int) -> Any:
+        return jax.device_get(function(jax.tree.map(itemgetter(np.s_[first::count]), batch)))
+
+    def interleaved(*parts: np.ndarray) -> np.ndarray:
+        return np.stack(parts, 1).reshape(clips, *parts[0].shape[1:])
+
+    return jax.tree.map(interleaved, *_threads().map(run, range(count)))
