@@ -1,4 +1,4 @@
-"""Shares a batch among a CPU's cores. One body is too little work for them to share."""
+"""How programs use a CPU's cores."""
 
 import functools
 from collections.abc import Callable
@@ -17,13 +17,24 @@ Result = TypeVar("Result")
 _cores = functools.cache(joblib.cpu_count)
 
 
+def compiler_options(one_core: bool = False) -> dict[str, Any]:
+    """`one_core` suits `by_core`, where a core would only be slowed by helping another."""
+    if not sharding.on_cpu():
+        return {}
+    serial = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if one_core else {}
+    return {"xla_cpu_prefer_vector_width": 512} | serial
+
+
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores())
 
 
 def by_core(function: Callable[[Batch], Result], batch: Batch) -> Result:
-    """`function(batch)`, for a function whose arrays have a row for each clip."""
+    """`function(batch)`, for a function whose arrays have a row for each clip.
+
+    In inference, one body is too little work for cores to share, so each takes clips of its own.
+    """
     clips = len(batch.length)
     # Equal parts need one program. They take turns, since a batch's padding is at its end.
     count = next((n for n in range(_cores(), clips) if clips % n == 0), clips)

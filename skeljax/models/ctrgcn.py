@@ -10,7 +10,7 @@ from skeljax.models.backbone import Plan
 from skeljax.models.layers import BatchNorm, Init, Pointwise, parameter, shortcut
 from skeljax.models.multiscale import MultiScale
 from skeljax.models.packing import Rows
-from skeljax.models.products import Features
+from skeljax.models.products import Features, mix_by_channel
 from skeljax.models.stgcn import STGCN
 
 
@@ -44,10 +44,10 @@ class SpatialUnit(nnx.Module):
         mean = x.mean(2, keepdims=True)
         alpha, adjacency = self.alpha[...].astype(x.dtype), self.adjacency[...].astype(x.dtype)
         y = sum(
-            jnp.einsum("ruvc,rvtc->rcut", alpha * subset(mean) + shared[..., None], subset.value(x))
+            mix_by_channel(alpha * subset(mean) + shared[..., None], subset.value(x))
             for subset, shared in zip(self.subsets, adjacency, strict=True)
         )
-        return self.norm(jnp.moveaxis(y, 1, -1), rows) + self.shortcut(x, rows)
+        return self.norm(y, rows) + self.shortcut(x, rows)
 
 
 class TemporalUnit(nnx.Module):

@@ -6,7 +6,7 @@ side is not transposed, so on a CPU the gradients are written out in that form.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import jax
 import jax.numpy as jnp
@@ -17,15 +17,22 @@ from skeljax.models import spectral
 from skeljax.sharding import on_cpu
 
 Features = Float[Array, "R V T C"]
+NARROW = 32  # channels below which XLA has no fast convolution on a CPU
+WORTH_TRANSFORMING = 0.75  # the share of a convolution's multiplications that repays its transposes
 
 
-def _cpu_gradient(backward: Callable, static: tuple[int, ...] = ()) -> Callable:
-    """Gives a function of two arrays the gradient `backward(*static, a, b, cotangent)` on a CPU."""
+def _cpu_gradient(
+    backward: Callable, static: tuple[int, ...] = (), value: Callable | None = None
+) -> Callable:
+    """Gives a function of two arrays the gradient `backward(*static, a, b, cotangent)` on a CPU.
+
+    `value` is a form of the function that suits training better.
+    """
 
     def decorate(forward: Callable) -> Callable:
         tuned = jax.custom_vjp(forward, nondiff_argnums=static)
         tuned.defvjp(
-            lambda a, b, *rest: (forward(a, b, *rest), (a, b)),
+            lambda a, b, *rest: ((value or forward)(a, b, *rest), (a, b)),
             lambda *args: backward(*args[:-2], *args[-2], args[-1]),
         )
 
@@ -36,6 +43,10 @@ def _cpu_gradient(backward: Callable, static: tuple[int, ...] = ()) -> Callable:
         return chosen
 
     return decorate
+
+
+def _sum(terms: Iterable[Array]) -> Array:
+    return functools.reduce(jnp.add, terms)
 
 
 def _transposed(x: Array) -> Array:
@@ -87,13 +98,36 @@ def graph_convolve(
     if inputs < outputs or not on_cpu():  # An accelerator prefers one large product to several.
         received = jnp.concatenate([mix(subset, x) for subset in range(subsets)], -1)
         return project(received, kernel.reshape(-1, outputs))
-    return functools.reduce(jnp.add, (mix(k, project(x, w)) for k, w in enumerate(kernel)))
+    return _sum(mix(k, project(x, w)) for k, w in enumerate(kernel))
+
+
+def _unrolled(a: Array, b: Array, axis: int) -> Array:
+    """(a · b).sum(axis) as one pass, in which the product is never stored."""
+    at = functools.partial(lax.index_in_dim, axis=axis, keepdims=False)
+    return _sum(at(a, index) * at(b, index) for index in range(a.shape[axis]))
+
+
+def _by_channel_gradient(graph: Array, x: Array, g: Array) -> tuple[Array, Array]:
+    dx = _unrolled(graph[:, :, :, None], g[:, :, None], 1)
+    return _unrolled(g[:, :, None], x[:, None], 3), dx
+
+
+# As matrix products, a batch of these is too small to repay moving its channels to the front.
+@_cpu_gradient(
+    _by_channel_gradient, value=lambda graph, x: _unrolled(graph[:, :, :, None], x[:, None], 2)
+)
+def mix_by_channel(graph: Float[Array, "R V V C"], x: Features) -> Features:
+    """y[u] = Σ_v graph[u, v] · x[v], with a graph for each row and channel."""
+    return jnp.einsum("ruvc,rvtc->rutc", graph, x)
+
+
+def _padded(x: Features, reach: int) -> Features:
+    return jnp.pad(x, ((0, 0), (0, 0), (reach, reach), (0, 0)))
 
 
 def taps(x: Features, size: int, stride: int = 1, dilation: int = 1) -> list[Features]:
     """The frames under each tap of a centred filter, with zeros outside the clip."""
-    reach, frames = dilation * (size - 1) // 2, x.shape[2]
-    padded = jnp.pad(x, ((0, 0), (0, 0), (reach, reach), (0, 0)))
+    padded, frames = _padded(x, dilation * (size - 1) // 2), x.shape[2]
     starts = range(0, size * dilation, dilation)
     return [lax.slice_in_dim(padded, start, start + frames, stride, 2) for start in starts]
 
@@ -136,29 +170,32 @@ def _spectral(x: Features, kernel: Array, basis: spectral.Basis) -> Features:
 
 def convolve(x: Features, kernel: Float[Array, "taps C D"], stride: int, dilation: int) -> Features:
     """Convolution over time, padded equally at both ends as PyTorch does."""
-    rows, joints, frames, _ = x.shape
+    rows, joints, frames, channels = x.shape
+    if on_cpu() and channels < NARROW:
+        windows = jnp.concatenate(taps(x, len(kernel), stride, dilation), -1)
+        return project(windows, kernel.reshape(-1, kernel.shape[2]))
     # One row cannot repay the transform of the kernel.
     if on_cpu() and rows > 1:
         basis = spectral.basis(frames, len(kernel), stride, dilation)
-        if basis.share_of_direct_work(rows * joints, kernel.shape[2]) < 1:
+        if basis.share_of_direct_work(rows * joints, kernel.shape[2]) < WORTH_TRANSFORMING:
             return _spectral(x, kernel, basis)
     return _direct(x, kernel, stride, dilation)
 
 
 def _depthwise_gradient(stride: int, x: Array, kernel: Array, g: Array) -> tuple[Array, Array]:
     dx = depthwise(_spread(g, stride, x.shape[2]), kernel[::-1], 1)
-
-    def of_row(row: tuple[Array, Array]) -> Array:
-        shifted = taps(row[0][None], len(kernel), stride)
-        return jnp.stack([(tap[0] * row[1]).sum((0, 1)) for tap in shifted])
-
-    # Row by row, the shifted copies stay in the cache. A loop cannot be split among devices.
-    by_row = lax.map(of_row, (x, g)) if jax.device_count() == 1 else jax.vmap(of_row)((x, g))
-    return dx, by_row.sum(0)
+    # Unrolled, the sum over frames is one pass for all taps. As a reduction it is one for each.
+    size, padded = len(kernel), _padded(x, len(kernel) // 2)
+    terms = (
+        padded[:, :, stride * t : stride * t + size] * g[:, :, t : t + 1] for t in range(g.shape[2])
+    )
+    sums = _sum(terms).reshape(-1, kernel.size)
+    # A product, and one that is not turned into a reduction, which would absorb that pass.
+    return dx, (jnp.ones((2, len(sums)), x.dtype) @ sums)[0].reshape(kernel.shape)
 
 
 @_cpu_gradient(_depthwise_gradient, static=(2,))
 def depthwise(x: Features, kernel: Float[Array, "taps C"], stride: int) -> Features:
     """Convolution over time with one filter for each channel, as a sum of shifted slices."""
     shifted = taps(x, len(kernel), stride)
-    return functools.reduce(jnp.add, (tap * w for tap, w in zip(shifted, kernel, strict=True)))
+    return _sum(tap * w for tap, w in zip(shifted, kernel, strict=True))

@@ -17,19 +17,13 @@ from jaxtyping import Array, Float
 
 from skeljax import sharding
 from skeljax.clip import Batch
-from skeljax.models.cores import by_core
+from skeljax.models.cores import by_core, compiler_options
 from skeljax.models.packing import Rows
 from skeljax.models.preprocessing import View, fixed_views, preprocess, presence, real_frames
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
 from skeljax.sharding import SPLIT, WHOLE
 from skeljax.spec import Spec, Trained, Weights, digest
-
-# Each core has clips of its own, and would only be slowed by helping with another's.
-_ON_ONE_CORE = {
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
 
 
 def batch_size() -> int:
@@ -92,7 +86,7 @@ def _compiled_maps(frozen: Frozen, dtype: Any) -> Callable[..., Maps]:
         jax.shard_map(
             device_maps, mesh=sharding.mesh(), in_specs=specs, out_specs=SPLIT, check_vma=False
         ),
-        compiler_options=_ON_ONE_CORE if sharding.on_cpu() else None,
+        compiler_options=compiler_options(one_core=True),
     )
 
 

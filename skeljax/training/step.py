@@ -15,6 +15,7 @@ from jaxtyping import Array
 
 from skeljax import sharding
 from skeljax.errors import UserError
+from skeljax.models import cores
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of, with_weights
 from skeljax.settings import Schedule
@@ -82,7 +83,12 @@ class Descent:
         whole = NamedSharding(sharding.mesh(), sharding.WHOLE)
         # On a CPU the state is small beside the activations, and updating it in place is slower.
         donated = () if sharding.on_cpu() else (0,)
-        self.step = jax.jit(self._step, donate_argnums=donated, out_shardings=whole)
+        self.step = jax.jit(
+            self._step,
+            donate_argnums=donated,
+            out_shardings=whole,
+            compiler_options=cores.compiler_options(),
+        )
 
     def initial(self, weights: Weights) -> State:
         """The state at step 0, on the host."""
