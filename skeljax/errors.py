@@ -1,10 +1,20 @@
 """The one exception that a user's mistake raises."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Iterator
 
 
 class UserError(ValueError):
     """Bad input. The message names the file, the place and the remedy; commands print it alone."""
+
+
+@contextlib.contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Puts a file's name, or another place, before the message of a user's mistake."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from error
 
 
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from skeljax.clip import Clip, ClipShape
 from skeljax.data.dataset import Dataset
 from skeljax.data.readers.arrays import clip_from_array
 from skeljax.data.split import hold_out
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
 
@@ -22,10 +22,8 @@ def clips_from_arrays(arrays: Sequence[Any], skeleton: str | Path, reading: Read
     """Wraps users' arrays. Unless `reading` says, the first decides between 2-D and 3-D."""
     layout, dimensions, clips = load_skeleton(skeleton), reading.dimensions or None, []
     for index, array in enumerate(arrays):
-        try:
+        with blaming(f"Clip {index}"):
             clips.append(clip_from_array(array, layout, dimensions=dimensions))
-        except UserError as error:
-            raise UserError(f"Clip {index}: {error}") from error
         dimensions = clips[0].joints.shape[-1]
     return clips
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 
 MAX_FILE_BYTES = 1 << 28
 _ZIP_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
@@ -84,10 +84,8 @@ def by_id(files: Iterable[tuple[str, SourceFile]]) -> dict[str, SourceFile]:
 
 
 def _checksum(file: SourceFile) -> int:
-    try:
+    with blaming(file):
         return file.stamp if file.member else zlib.crc32(file.read())
-    except UserError as error:
-        raise UserError(f"{file}: {error}") from error
 
 
 def _is_clutter(part: str) -> bool:

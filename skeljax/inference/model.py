@@ -13,7 +13,7 @@ from skeljax import runtime, sharding
 from skeljax.clip import Clip
 from skeljax.data.readers.arrays import clip_from_array
 from skeljax.data.readers.recording import PIECE_FRAMES
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 from skeljax.inference.inputs import Reader, clip_from_frame, require_axes
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
@@ -131,18 +131,14 @@ class Model:
         if isinstance(joints, str | Path):
             return Reader(self.reading, self.shape.skeleton).told(skeleton).clip(joints)
         layout = load_skeleton(skeleton) if skeleton else self.shape.skeleton
-        try:
+        with blaming("The array"):
             return clip_from_array(joints, layout, confidence, self.shape.dimensions)
-        except UserError as error:
-            raise UserError(f"The array: {error}") from error
 
     def conform(self, clip: Clip, origin: str) -> Clip:
         """The clip on the model's skeleton; `origin` names it in errors."""
         require_axes(clip.joints.shape[-1], self.shape, origin)
-        try:
+        with blaming(origin):
             return clip.on(self.shape.skeleton)
-        except UserError as error:
-            raise UserError(f"{origin}: {error}") from error
 
     def probabilities(self, clips: Sequence[Clip]) -> Float[np.ndarray, "clips classes"]:
         """The fused probabilities of clips that are on the model's skeleton.

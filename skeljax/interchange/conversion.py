@@ -11,7 +11,7 @@ from skeljax.clip import ClipShape
 from skeljax.config import PACKAGED, load_config, resolve
 from skeljax.data.datasets.ntu import PROTOCOLS
 from skeljax.data.datasets.published import facts
-from skeljax.errors import UserError, require_choice
+from skeljax.errors import UserError, blaming, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
 from skeljax.interchange.mapping import imported
 from skeljax.interchange.torch_files import read_state
@@ -39,7 +39,7 @@ def convert(
         name.replace("cls_head.fc.", "cls_head.fc_cls."): array  # MMAction2's name, and pyskl's
         for name, array in read_state(checkpoint).items()
     }
-    try:
+    with blaming(checkpoint):
         found = recognise(state, backbone)
         dataset = dataset or _dataset_in(checkpoint.name.lower(), found.classes)
         require_choice("dataset", dataset, DATASETS)
@@ -53,8 +53,6 @@ def convert(
         recipe = resolve(config)
         spec = _spec(recipe, found, classes)
         weights = imported(state, spec)
-    except UserError as error:
-        raise UserError(f"{checkpoint}: {error}") from error
     directory = WorkDirectory(workdir)
     run = directory.run(recipe.runs[0].name)
     if run.model.exists():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from skeljax.data.readers import formats
 from skeljax.data.readers.table import Table, column_key
 from skeljax.data.sources import SourceFile
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 
 SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -116,7 +116,7 @@ def from_indexes(paths: Sequence[Path]) -> list[Labelled]:
     """Rows without a split take it from the name of their index, if that is train.csv or so."""
     clips: dict[str, Labelled] = {}
     for path in paths:
-        with formats.blaming(path):
+        with blaming(path):
             table = _open_index(path)
             columns = [table.column(*names) for names in _COLUMNS]
             for row in table:
@@ -174,7 +174,7 @@ def _is_readable(name: PurePosixPath) -> bool:
 
 
 def _is_openpose_frame(file: SourceFile) -> bool:
-    with formats.blaming(file):
+    with blaming(file):
         return file.size < 1 << 20 and bool(re.search(rb'(?i)"people"\s*:', file.read()))
 
 

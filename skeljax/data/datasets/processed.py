@@ -16,10 +16,9 @@ from skeljax.data.datasets.labelled import SIDES, number_classes
 from skeljax.data.datasets.published import facts
 from skeljax.data.readers import arrays, layout
 from skeljax.data.readers.documents import within
-from skeljax.data.readers.formats import blaming
 from skeljax.data.readers.npz import Member
 from skeljax.data.sources import SourceFile
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from skeljax.clip import Clip
 from skeljax.data.readers import formats
+from skeljax.errors import blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
@@ -17,7 +18,7 @@ def read_clip(path: str | Path, reading: Reading, expected: Skeleton | None = No
     `expected` is a model's skeleton. It settles which layout a file has if the file leaves that
     open. The clip may still have another, which `Clip.on` maps.
     """
-    with formats.blaming(path):
+    with blaming(path):
         return formats.whole(formats.chunks(Path(path), reading, expected))
 
 
@@ -25,5 +26,5 @@ def read_chunks(
     path: str | Path, reading: Reading, expected: Skeleton | None = None
 ) -> Iterator[Clip]:
     """`read_clip` in consecutive pieces, which have the same body slots, some perhaps empty."""
-    with formats.blaming(path):
+    with blaming(path):
         yield from formats.chunks(Path(path), reading, expected)

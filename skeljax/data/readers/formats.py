@@ -1,6 +1,5 @@
 """Chooses a file's reader, by its ending and then by its content."""
 
-import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -77,15 +76,6 @@ def whole(parts: Iterable[Clip]) -> Clip:
     filled = joints.any((1, 2, 3))
     clip = Clip(joints, clips[0].skeleton, np.concatenate(scores, 1) if scores else None)
     return clip.take(filled if filled.any() else slice(1))
-
-
-@contextlib.contextmanager
-def blaming(path: object) -> Iterator[None]:
-    """Puts a file's name before the message of a user's mistake."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
 
 
 def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
