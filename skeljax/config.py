@@ -15,6 +15,7 @@ from skeljax.recipe import Recipe, Run
 from skeljax.settings import (
     BODY_CHOICES,
     NORMALISATIONS,
+    SIZES,
     Augmentation,
     Fisher,
     Inputs,
@@ -32,6 +33,7 @@ _CHOICES = {
     "bodies": BODY_CHOICES,
     "timing": ("resample", "pad", "loop"),
     "centre": ("clip", "first_frame", "every_frame", "none"),
+    "size": SIZES,
     "partition": ("uniform", "distance", "spatial"),
     "normalisation": NORMALISATIONS,
     "initialisation": ("authors", "he"),
@@ -123,6 +125,10 @@ def _check(config: ConfigDict) -> None:
         "tune needs tefv, and no augmentation.window": config.tune and (window or not config.tefv),
         "reuse takes one stream, and no start_from": config.reuse
         and (config.start_from or len(streams) > 1),
+        "start_from or reuse brings its own backbone, so streams cannot name one": (
+            config.start_from or config.reuse
+        )
+        and ":" in "".join(streams),
         "fold applies only to sbu and custom": config.fold != 1
         and config.dataset not in ("sbu", "custom"),
     }
@@ -132,12 +138,14 @@ def _check(config: ConfigDict) -> None:
 
 
 def resolve(config: ConfigDict) -> Recipe:
-    """The runs that a config asks for: for each stream a backbone, and perhaps TEFV on it."""
+    """The runs that a config asks for: for each [BACKBONE:]STREAM a backbone, and perhaps TEFV."""
     _check(config)
     runs, fused = [], {}
-    for index, stream in enumerate(config.streams):
-        network = Network(backbone=config.backbone, stream=stream, **config.network)
-        gcn, tefv = ("gcn", "tefv") if len(config.streams) == 1 else (stream, f"{stream}_tefv")
+    for index, entry in enumerate(config.streams):
+        backbone, _, stream = entry.rpartition(":")
+        network = Network(backbone=backbone or config.backbone, stream=stream, **config.network)
+        name = entry.replace(":", "_")
+        gcn, tefv = ("gcn", "tefv") if len(config.streams) == 1 else (name, f"{name}_tefv")
         weight = config.fusion[index] if config.fusion else 1.0
         runs.append(Run(gcn, network, Schedule(**config.schedule)))
         fused[gcn] = weight

@@ -3,6 +3,7 @@
 import dataclasses
 
 BODY_CHOICES = ("tracked", "energy", "first")
+SIZES = ("radius", "bone")
 NORMALISATIONS = ("none", "power", "l2", "power_l2")
 
 
@@ -29,6 +30,7 @@ class Inputs:
     centre: str = "clip"  # clip (its mean), first_frame or every_frame (the spine), or none
     align: bool = False  # turn the first frame's spine onto z and its shoulders onto x
     scale: bool = True  # measure in body sizes, so that units do not matter
+    size: str = "radius"  # a body's mean radius, or bone: its mean bone, which no posture changes
     views: int = 1  # test views, whose probabilities are averaged
     mirror_views: bool = False  # mirror every second view
 

@@ -61,6 +61,14 @@ def test_overrides_are_read_in_the_type_of_the_setting():
     assert loaded.fusions == {"fused": expected}
 
 
+def test_a_stream_may_name_its_backbone():
+    runs = recipe("stgcn.py", streams="joint,ctrgcn:joint").runs
+    assert [(run.name, run.network.backbone, run.network.stream) for run in runs] == [
+        ("joint", "stgcn", "joint"),
+        ("ctrgcn_joint", "ctrgcn", "joint"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("choice", "overrides", "message"),
     [
@@ -77,6 +85,7 @@ def test_overrides_are_read_in_the_type_of_the_setting():
         ("tefv.py", {"inputs.timing": "stretch"}, "resample, pad, loop"),
         ("tefv.py", {"fusion": "1,2"}, "one weight for each stream"),
         ("tefv.py", {"streams": "bone,bone"}, "each once"),
+        ("tefv.py", {"streams": "ctrgcn:bone", "start_from": "a"}, "its own backbone"),
         ("tefv.py", {"fold": "2"}, "only to sbu"),
         ("stgcn.py", {"tune": "true"}, "needs tefv"),
     ],

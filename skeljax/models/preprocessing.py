@@ -165,10 +165,22 @@ def _normalise(joints: Joints, seen: Seen, inputs: Inputs, skeleton: Skeleton) -
         joints = _turn(joints, skeleton, "spine_base", "spine_mid", onto=2)
         joints = _turn(joints, skeleton, "left_shoulder", "right_shoulder", onto=0)
     if inputs.scale:
-        spread = jnp.square(joints - _mean(joints, seen, (3,))).sum(-1, keepdims=True)
-        size = jnp.sqrt(_mean(spread, seen, (1, 2, 3)))
+        size = _radius(joints, seen) if inputs.size == "radius" else _bone(joints, seen, skeleton)
         joints /= jnp.where(size > 0, size, 1)
     return jnp.where(seen, joints, 0)
+
+
+def _radius(joints: Joints, seen: Seen) -> Array:
+    spread = jnp.square(joints - _mean(joints, seen, (3,))).sum(-1, keepdims=True)
+    return jnp.sqrt(_mean(spread, seen, (1, 2, 3)))
+
+
+def _bone(joints: Joints, seen: Seen, skeleton: Skeleton) -> Array:
+    """The mean length of the bones that have both ends in view, or else the radius."""
+    parents = np.array(skeleton.parents)
+    whole = seen & jnp.take(seen, parents, 3) & (parents != np.arange(len(parents)))[:, None]
+    size = _mean(streams.length(joints - jnp.take(joints, parents, 3)), whole, (1, 2, 3))
+    return jnp.where(size > 0, size, _radius(joints, seen))
 
 
 def _turn(joints: Joints, skeleton: Skeleton, tail: str, head: str, onto: int) -> Joints:

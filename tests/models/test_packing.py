@@ -12,7 +12,7 @@ from skeljax.models.layers import dropout
 from skeljax.models.packing import Packing, Rows
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
-from skeljax.models.scoring import Scorer
+from skeljax.models.scoring import Frozen, Scorer
 from skeljax.models.weights import weights_of, with_weights
 from skeljax.settings import Augmentation, Fisher, Inputs, Network
 from skeljax.skeleton import load_skeleton
@@ -134,3 +134,12 @@ def test_skipping_empty_slots_changes_no_probability(cpu, monkeypatch):
         each = [jax.nn.softmax(plain(batch(), view)) for view in fixed_views(specs[name].inputs)]
         np.testing.assert_allclose(fast, np.mean(each, 0), atol=1e-5)
         assert np.ptp(fast, axis=0).max() > 1e-3
+
+
+def test_encoders_share_a_program_only_if_their_weights_are_equal():
+    spec = spec_of(Network("stgcn", **SMALL))
+    weights = random_weights(spec)
+    name = next(name for name in weights if name.startswith("encoder/"))
+    frozen = Frozen.of(Trained(spec, weights))
+    assert Frozen.of(Trained(spec, weights | {"head/output/bias": 0})) == frozen
+    assert Frozen.of(Trained(spec, weights | {name: weights[name] + 1})) != frozen

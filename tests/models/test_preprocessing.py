@@ -11,7 +11,7 @@ from skeljax.clip import Clip, ClipShape
 from skeljax.errors import UserError
 from skeljax.models.augmentation import augment
 from skeljax.models.preprocessing import fixed_views, preprocess
-from skeljax.settings import Augmentation, Inputs
+from skeljax.settings import SIZES, Augmentation, Inputs
 from skeljax.skeleton import load_skeleton
 
 NTU = ClipShape(load_skeleton("ntu25"), 3, False, 2, 300)
@@ -50,13 +50,28 @@ def test_resampling_is_linear_interpolation(frames):
     assert not absent.any()
 
 
-@given(st.sampled_from([1e-3, 1.0, 640.0, 1e3]), st.floats(-20, 20))
-def test_defaults_ignore_units_and_position(unit, shift):
+@given(st.sampled_from([1e-3, 1.0, 640.0, 1e3]), st.floats(-20, 20), st.sampled_from(SIZES))
+def test_units_and_position_do_not_matter(unit, shift, size):
     joints = np.concatenate([person(20), person(20, 1) + 1])
     seen = np.ones((2, 20, 17, 1))
     seen[0, 5:9] = seen[1, :, 3] = 0
-    moved = poses((joints + shift) * unit * seen, Inputs(16))
-    np.testing.assert_allclose(moved, poses(joints * seen, Inputs(16)), atol=1e-4)
+    moved = poses((joints + shift) * unit * seen, Inputs(16, size=size))
+    np.testing.assert_allclose(moved, poses(joints * seen, Inputs(16, size=size)), atol=1e-4)
+
+
+def test_the_mean_bone_counts_only_bones_in_view():
+    joints, lost = person(4), 9
+    joints[:, :, lost] = 0
+    bones = [(a, b) for a, b in enumerate(COCO.skeleton.parents) if a != b and lost not in (a, b)]
+    size = np.mean([np.linalg.norm(joints[0, :, a] - joints[0, :, b], axis=1) for a, b in bones])
+    scaled = poses(joints, Inputs(4, centre="none", size="bone"))
+    np.testing.assert_allclose(scaled[:1], joints / size, rtol=1e-5)
+
+
+def test_without_a_bone_in_view_the_radius_serves():
+    joints = person(4) * np.isin(np.arange(17), [9, 10])[:, None]  # the wrists
+    by_bone, by_radius = (poses(joints, Inputs(4, size=size)) for size in ("bone", "radius"))
+    np.testing.assert_allclose(by_bone, by_radius, atol=1e-6)
 
 
 def test_a_lost_joint_stays_where_it_was_seen():

@@ -41,13 +41,14 @@ def test_the_fourier_basis_is_exactly_a_convolution(frames, size, stride, dilati
     [
         (7, 3, 2, 2, 2, False),
         (8, 5, 2, 1, 1, False),
-        (9, 9, 24, 1, 1, True),
+        (7, 3, 32, 2, 2, False),
+        (9, 9, 48, 1, 1, True),
         (8, 9, 64, 2, 1, True),
     ],
 )
 def test_temporal_convolution(frames, size, channels, stride, dilation, fourier):
     share = spectral.basis(frames, size, stride, dilation).share_of_direct_work(40, channels)
-    assert (share < 1) == fourier
+    assert (share < products.WORTH_TRANSFORMING) == fourier
     reads = shifts(frames, size, stride, dilation)
     assert_same(
         lambda x, w: products.convolve(x, w, stride, dilation),
@@ -79,6 +80,11 @@ def test_graph_convolution(inputs, outputs, own, cpu, monkeypatch):
         (2, 6, 6),
         (2, inputs, outputs),
     )
+
+
+def test_a_graph_for_each_channel():
+    plain = lambda graph, x: (graph[:, :, :, None] * x[:, None]).sum(2)  # noqa: E731
+    assert_same(products.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
 
 
 def test_swish():
