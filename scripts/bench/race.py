@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 ROUND_SECONDS = 0.3
+WARM_CALLS = 4  # The heap grows during the first few, and fresh pages are slow.
 _work: dict[str, Callable[[], Any]] = {}
 
 
@@ -37,7 +38,8 @@ def _prepare(module: str, function: str, *arguments: Any) -> float:
     _work["call"] = build(*arguments)
     _work["call"]()
     first_call = time.perf_counter() - start
-    _work["call"]()
+    for _ in range(WARM_CALLS):
+        _work["call"]()
     return first_call
 
 
