@@ -43,7 +43,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "inputs.scale": False,
     },
     "penn_action": _SMALL | _IN_PLANE,
-    "sbu": _SMALL,
+    # Its clips are short, and either person may stand on either side.
+    "sbu": _SMALL | {"inputs.frames": 16, "augmentation.flip": True},
     "custom": _SMALL,
 }
 

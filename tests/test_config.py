@@ -14,7 +14,7 @@ def recipe(choice="tefv.py", **overrides):
 @pytest.mark.parametrize("name", sorted(path.name for path in PACKAGED.glob("*.py")))
 def test_every_config_loads_for_every_dataset(name):
     for dataset in DATASETS:
-        for paper in ("", ",paper"):
+        for paper in [""] if name == "best.py" else ["", ",paper"]:
             loaded = recipe(f"{name}:{dataset}{paper}")
             assert (loaded.dataset, loaded.paper) == (dataset, bool(paper))
             assert set(loaded.fusions["fused"]) <= {run.name for run in loaded.runs}
@@ -86,6 +86,7 @@ def test_a_stream_may_name_its_backbone():
         ("tefv.py", {"fusion": "1,2"}, "one weight for each stream"),
         ("tefv.py", {"streams": "bone,bone"}, "each once"),
         ("tefv.py", {"streams": "ctrgcn:bone", "start_from": "a"}, "its own backbone"),
+        ("best.py:sbu,paper", {}, "no publication"),
         ("tefv.py", {"fold": "2"}, "only to sbu"),
         ("stgcn.py", {"tune": "true"}, "needs tefv"),
     ],

@@ -1,0 +1,17 @@
+"""The most accurate recipe that we found on validation splits: three backbones, fused."""
+
+from ml_collections import ConfigDict
+
+from skeljax.errors import UserError
+from skeljax.presets import base_config
+
+
+def get_config(choice: str = "") -> ConfigDict:
+    config = base_config("best", choice)
+    if config.paper:
+        raise UserError("configs/best.py follows no publication. Leave out `,paper`.")
+    config.streams = ("efficientgcn_b0:joint", "stgcnpp:joint", "ctrgcn:joint", "ctrgcn:bone")
+    config.fusion = (2.0, 1.0, 1.0, 1.0)
+    config.inputs.update(scale=True, size="bone")
+    config.schedule.label_smoothing = 0.1
+    return config
