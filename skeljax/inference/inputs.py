@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -43,12 +42,7 @@ class Reader:
         try:
             yield
         except UserError as error:
-            message = str(error)
-            if self.reading.dimensions:  # It is settled, so there is nothing to choose.
-                message = re.sub(r" If [^.]* --config\.reading\.dimensions=\d\.", "", message)
-            if "no known layout" in message:
-                message += " Describe its joints with --skeleton=FILE.json."
-            raise UserError(message.replace("--config.reading.", "--")) from error
+            raise UserError(str(error).replace("--config.reading.", "--")) from error
 
 
 def require_axes(axes: int, shape: ClipShape, origin: str) -> None:

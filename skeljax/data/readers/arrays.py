@@ -92,10 +92,10 @@ def mapped(path: Path) -> np.ndarray:
 def read(path: Path, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
     bodies, frames, joints, width = _four_axes(mapped(path)).shape
     if bodies == 3 and width == 2 and reading.dimensions != 2:
+        choice = " If it holds three bodies in 2-D, say so with --config.reading.dimensions=2."
         raise UserError(
             f"its shape, {(bodies, frames, joints, width)}, could be [values, frames, joints, "
-            "bodies]; if so, swap the first and last axes. If it holds three bodies in 2-D, say "
-            "so with --config.reading.dimensions=2."
+            "bodies]; if so, swap the first and last axes." + choice * (not reading.dimensions)
         )
     skeleton = layout.by_count(joints, reading, expected)
 

@@ -42,7 +42,10 @@ def by_count(
         choices = " or ".join(f"{_SETTING}={skeleton.name}" for skeleton in fits)
         raise UserError(f"its {count} joints fit more than one skeleton. Say which: {choices}.")
     if expected is not None:
-        raise UserError(f"has {count} joints of no known layout; the model has {len(expected)}.")
+        raise UserError(
+            f"has {count} joints of no known layout; the model has {len(expected)}. Describe its "
+            f"joints with {_SETTING}=FILE.json."
+        )
     raise UserError(
         f"no built-in skeleton fits its {count} joints. Give {_SETTING}=FILE.json, with each "
         'joint in order and its parent: {"neck": null, "head": "neck", ...}.'
