@@ -50,12 +50,13 @@ def build(case: Case, variant: str, gpu: bool) -> Callable[[], Any]:
 def least_work(case: Case) -> tuple[float, float]:
     """For the bodies that are present: the operations of all products, computed directly, and the
     numbers moved if each norm's input is written and read once. Training triples both."""
-    model = peers.build(case.model, load_skeleton(case.skeleton), CLASSES).eval()
+    model = peers.build(case.model, load_skeleton(case.skeleton), CLASSES)
+    model.eval().requires_grad_(False)
     sizes = []
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False) as counter:
         model(torch.from_numpy(case.joints()[:1]))
     scale = case.bodies.sum() / 2 * (3 if case.work == "train" else 1)
     return scale * counter.get_total_flops(), scale * 2 * sum(sizes)
