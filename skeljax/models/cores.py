@@ -22,6 +22,7 @@ def compiler_options(one_core: bool = False) -> dict[str, Any]:
     if not sharding.on_cpu():
         return {}
     serial = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if one_core else {}
+    # At this width, XLA gets `jnp.arctan` wrong (JAX 0.10 and 0.11), so models use `arctan2`.
     return {"xla_cpu_prefer_vector_width": 512} | serial
 
 

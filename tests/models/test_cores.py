@@ -1,8 +1,12 @@
+import jax
 import numpy as np
 import pytest
 
-from skeljax.clip import Batch
+from skeljax.clip import Batch, ClipShape
 from skeljax.models import cores
+from skeljax.models.encoder import Encoder
+from skeljax.settings import Network
+from skeljax.skeleton import load_skeleton
 
 
 @pytest.mark.parametrize(
@@ -18,3 +22,11 @@ def test_cores_take_equal_parts_and_clips_keep_their_order(count, clips, part, m
         return {"joints": 2 * some.joints}
 
     np.testing.assert_array_equal(cores.by_core(doubled, batch)["joints"], 2 * batch.joints)
+
+
+def test_the_compiler_options_change_no_angle():
+    rng, shape = np.random.default_rng(0), ClipShape(load_skeleton("ntu25"), 3, False, 1, 64)
+    inputs = Encoder(Network(stream="bone_spherical"), shape, rng).inputs
+    pose = rng.normal(size=(1, 25, 64, 3)).astype(np.float32)
+    tuned = jax.jit(inputs, compiler_options=cores.compiler_options())(pose)
+    np.testing.assert_allclose(tuned[0], jax.jit(inputs)(pose)[0], atol=1e-3)
