@@ -1,6 +1,8 @@
 """CTR-GCN (Chen et al., "Channel-wise topology refinement graph convolution for skeleton-based
 action recognition")."""
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -43,11 +45,11 @@ class SpatialUnit(nnx.Module):
         # The projections are affine, so the mean over time can come before them.
         mean = x.mean(2, keepdims=True)
         alpha, adjacency = self.alpha[...].astype(x.dtype), self.adjacency[...].astype(x.dtype)
-        y = sum(
+        parts = (
             mix_by_channel(alpha * subset(mean) + shared[..., None], subset.value(x))
             for subset, shared in zip(self.subsets, adjacency, strict=True)
         )
-        return self.norm(y, rows) + self.shortcut(x, rows)
+        return self.norm(functools.reduce(jnp.add, parts), rows) + self.shortcut(x, rows)
 
 
 class TemporalUnit(nnx.Module):
