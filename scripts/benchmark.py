@@ -45,8 +45,8 @@ def peaks(gpu: bool) -> tuple[float, float]:
         "product": ("bench.ours", "matrix_product", size),
         "copy": ("bench.ours", "copy", volume),
     }
-    timings = race(both, 3)
-    return 2 * size**3 / timings["product"].median, 2 * volume / timings["copy"].median
+    best = {name: timing.seconds.min() for name, timing in race(both, 7).items()}
+    return 2 * size**3 / best["product"], 2 * volume / best["copy"]
 
 
 def compare(name: str, timings: dict[str, Timing], target: float | None, peer: str = "") -> Row:
