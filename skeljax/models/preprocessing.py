@@ -1,5 +1,6 @@
 """From padded clips to poses of a fixed length. Training, prediction and export all use this."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -178,8 +179,9 @@ def _radius(joints: Joints, seen: Seen) -> Array:
 def _bone(joints: Joints, seen: Seen, skeleton: Skeleton) -> Array:
     """The mean length of the bones that have both ends in view, or else the radius."""
     parents = np.array(skeleton.parents)
-    whole = seen & jnp.take(seen, parents, 3) & (parents != np.arange(len(parents)))[:, None]
-    size = _mean(streams.length(joints - jnp.take(joints, parents, 3)), whole, (1, 2, 3))
+    of_parent = functools.partial(jnp.take, indices=parents, axis=3, mode="clip")
+    whole = seen & of_parent(seen) & (parents != np.arange(len(parents)))[:, None]
+    size = _mean(streams.length(joints - of_parent(joints)), whole, (1, 2, 3))
     return jnp.where(size > 0, size, _radius(joints, seen))
 
 
