@@ -94,13 +94,14 @@ def _as_batch(shape: ClipShape, joints: Array, length: Array, confidence: Any = 
 
 def _fused(model: Model, batch: Batch) -> Float[Array, " classes"]:
     probabilities: dict[str, Array] = {}
+    encoders = {name: Frozen.of(trained) for name, trained in model.runs.items()}
     for name, trained in model.runs.items():
         if name in probabilities:
             continue
         sharing = {
             other: with_weights(Recogniser(run.spec), run.weights)
             for other, run in model.runs.items()
-            if Frozen.of(run) == Frozen.of(trained)
+            if encoders[other] == encoders[name]
         }
         views = fixed_views(trained.spec.inputs)
         copies = jax.tree.map(functools.partial(jnp.repeat, repeats=len(views), axis=0), batch)

@@ -1,8 +1,6 @@
 """CTR-GCN (Chen et al., "Channel-wise topology refinement graph convolution for skeleton-based
 action recognition")."""
 
-import functools
-
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -12,7 +10,7 @@ from skeljax.models.backbone import Plan
 from skeljax.models.layers import BatchNorm, Init, Pointwise, parameter, shortcut
 from skeljax.models.multiscale import MultiScale
 from skeljax.models.packing import Rows
-from skeljax.models.products import Features, mix_by_channel
+from skeljax.models.products import Features, add_up, mix_by_channel
 from skeljax.models.stgcn import STGCN
 
 
@@ -49,7 +47,7 @@ class SpatialUnit(nnx.Module):
             mix_by_channel(alpha * subset(mean) + shared[..., None], subset.value(x))
             for subset, shared in zip(self.subsets, adjacency, strict=True)
         )
-        return self.norm(functools.reduce(jnp.add, parts), rows) + self.shortcut(x, rows)
+        return self.norm(add_up(parts), rows) + self.shortcut(x, rows)
 
 
 class TemporalUnit(nnx.Module):

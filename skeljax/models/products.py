@@ -45,7 +45,7 @@ def _cpu_gradient(
     return decorate
 
 
-def _sum(terms: Iterable[Array]) -> Array:
+def add_up(terms: Iterable[Array]) -> Array:
     return functools.reduce(jnp.add, terms)
 
 
@@ -98,13 +98,13 @@ def graph_convolve(
     if inputs < outputs or not on_cpu():  # An accelerator prefers one large product to several.
         received = jnp.concatenate([mix(subset, x) for subset in range(subsets)], -1)
         return project(received, kernel.reshape(-1, outputs))
-    return _sum(mix(k, project(x, w)) for k, w in enumerate(kernel))
+    return add_up(mix(k, project(x, w)) for k, w in enumerate(kernel))
 
 
 def _unrolled(a: Array, b: Array, axis: int) -> Array:
     """(a · b).sum(axis) as one pass, in which the product is never stored."""
     at = functools.partial(lax.index_in_dim, axis=axis, keepdims=False)
-    return _sum(at(a, index) * at(b, index) for index in range(a.shape[axis]))
+    return add_up(at(a, index) * at(b, index) for index in range(a.shape[axis]))
 
 
 def _by_channel_gradient(graph: Array, x: Array, g: Array) -> tuple[Array, Array]:
@@ -189,7 +189,7 @@ def _depthwise_gradient(stride: int, x: Array, kernel: Array, g: Array) -> tuple
     terms = (
         padded[:, :, stride * t : stride * t + size] * g[:, :, t : t + 1] for t in range(g.shape[2])
     )
-    sums = _sum(terms).reshape(-1, kernel.size)
+    sums = add_up(terms).reshape(-1, kernel.size)
     # A product, and one that is not turned into a reduction, which would absorb that pass.
     return dx, (jnp.ones((2, len(sums)), x.dtype) @ sums)[0].reshape(kernel.shape)
 
@@ -198,4 +198,4 @@ def _depthwise_gradient(stride: int, x: Array, kernel: Array, g: Array) -> tuple
 def depthwise(x: Features, kernel: Float[Array, "taps C"], stride: int) -> Features:
     """Convolution over time with one filter for each channel, as a sum of shifted slices."""
     shifted = taps(x, len(kernel), stride)
-    return _sum(tap * w for tap, w in zip(shifted, kernel, strict=True))
+    return add_up(tap * w for tap, w in zip(shifted, kernel, strict=True))
