@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
 from skeljax.inference.inputs import clips_from_batch
@@ -156,7 +156,7 @@ class Checks:
         import onnxruntime
 
         import skeljax
-        from skeljax.training.workdir import load_scores
+        from skeljax.storage.workdir import load_scores
 
         def command(*words: object) -> str:
             return subprocess.check_output(

@@ -100,7 +100,7 @@ class Job:
             return psutil.Popen(self.command, env=os.environ | variables, stdout=log, stderr=log)
 
     def finish(self) -> dict[str, bytes]:
-        from skeljax.training.workdir import fused_runs
+        from skeljax.storage.workdir import fused_runs
 
         if self.start().wait():
             sys.exit(self.log.read_text())
@@ -177,13 +177,13 @@ def bytes_in_use() -> int:
 
 def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_steps: int) -> Iterator:
     """For each dataset, the bytes held near the end of an epoch, of EM's pass and of encoding."""
-    from skeljax.config import load_config, resolve
     from skeljax.data.order import Order
     from skeljax.models.recogniser import Recogniser
     from skeljax.models.weights import weights_of
-    from skeljax.spec import Spec, Trained
+    from skeljax.recipes.config import load_config, resolve
+    from skeljax.settings.spec import Spec, Trained
+    from skeljax.storage.run import RunDirectory
     from skeljax.training import loop, passes
-    from skeljax.training.run_directory import RunDirectory
     from skeljax.training.step import Descent
     from skeljax.training.trainer import backbone_forward
 
@@ -219,8 +219,8 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
 
 def check_memory(scratch: Path) -> bool:
     os.environ["TFDS_DATA_DIR"] = str(scratch / "data")
-    from skeljax import runtime
     from skeljax.data.store import open_dataset
+    from skeljax.runtime import cluster
     from skeljax.settings import Reading
 
     @functools.cache
@@ -236,7 +236,7 @@ def check_memory(scratch: Path) -> bool:
         columns |= {"ids": np.arange(count).astype("U11"), "train": np.arange(count)}
         return dataclasses.replace(few, **columns, fetch=lambda p: few.fetch(own[b] for b in p))
 
-    runtime.start()
+    cluster.start()
     met = True
     for name, in_files, large, settings, steps in MEMORY_CASES:
         make = prepared if in_files else repeated

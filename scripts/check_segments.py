@@ -20,13 +20,13 @@ import numpy as np
 
 import skeljax
 from skeljax import cli
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.inference.inputs import clips_from_batch
 from skeljax.inference.model import Model
 from skeljax.inference.windows import NO_ACTION, joined
+from skeljax.storage.workdir import WorkDirectory
 from skeljax.training.evaluation import stored_dataset
-from skeljax.training.workdir import WorkDirectory
 
 OVERLAPS = (0.1, 0.25, 0.5)
 FPS = 30

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from skeljax.core.version import __version__
 from skeljax.errors import UserError
-from skeljax.version import __version__
 
 if TYPE_CHECKING:
     from skeljax.inference.model import Model
@@ -37,16 +37,17 @@ def fit(
     Without `is_test`, a stratified fifth is held out for the results, and the clips of one group
     (a subject, say) stay on one side. `settings` are overrides, such as {"schedule.epochs": 10}.
     """
-    from skeljax import runtime
-    from skeljax.config import load_config, resolve
-    from skeljax.data.memory import clips_from_arrays, in_memory
-    from skeljax.training import progress, results
+    from skeljax.data.arrays import clips_from_arrays
+    from skeljax.data.memory import in_memory
+    from skeljax.recipes.config import load_config, resolve
+    from skeljax.runtime import caches, hosts
+    from skeljax.training import results
     from skeljax.training.trainer import Trainer
 
-    runtime.keep_freed_memory()
-    runtime.cache_compilations()
+    caches.keep_freed_memory()
+    caches.cache_compilations()
     recipe = dataclasses.replace(resolve(load_config(config, settings)), dataset="custom")
     wrapped = clips_from_arrays(clips, skeleton, recipe.reading)
     dataset = in_memory(wrapped, labels, recipe.reading, is_test, groups)
-    progress.say(results.describe(Trainer(recipe, dataset, Path(workdir)).train()))
+    hosts.say(results.describe(Trainer(recipe, dataset, Path(workdir)).train()))
     return load(workdir)

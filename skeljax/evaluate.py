@@ -17,11 +17,11 @@ def main(argv: cli.Arguments = None) -> None:
     arguments = options.parse_args(argv)
     cli.start(arguments)
 
-    from skeljax import sharding
+    from skeljax.runtime import hosts
     from skeljax.training import evaluation, results
 
     summary = evaluation.evaluate(arguments.workdir, arguments.source, arguments.output)
-    if sharding.is_leader():
+    if hosts.is_leader():
         print(f"\n{results.describe(summary, per_class=True)}")
 
 

@@ -18,7 +18,7 @@ def main(argv: cli.Arguments = None) -> None:
     arguments = options.parse_args(argv)
 
     import skeljax
-    from skeljax.interchange.exporting import export
+    from skeljax.interchange.onnx_file import export
 
     model = skeljax.load(arguments.model)
     difference = export(model, arguments.output, [model.clip(file) for file in arguments.check])

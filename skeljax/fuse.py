@@ -24,9 +24,9 @@ def main(argv: cli.Arguments = None) -> None:
     if arguments.output and arguments.output.exists():
         raise UserError(f"{arguments.output} exists already. Choose another --output.")
 
-    from skeljax.scores import fuse
+    from skeljax.core.scores import fuse
+    from skeljax.storage.workdir import load_scores
     from skeljax.training import results
-    from skeljax.training.workdir import load_scores
 
     scores = {str(path): load_scores(path) for path in arguments.inputs}
     fused = fuse(scores, arguments.weights)

@@ -9,8 +9,8 @@ from skeljax import cli
 def main(argv: cli.Arguments = None) -> None:
     arguments, overrides = cli.parse_with_config(cli.parser("prepare", __doc__), argv)
 
-    from skeljax.config import load_config, resolve
     from skeljax.data.store import open_dataset
+    from skeljax.recipes.config import load_config, resolve
 
     recipe = resolve(load_config(arguments.config, overrides))
     dataset = open_dataset(recipe.dataset, arguments.source, recipe.reading, recipe.fold)

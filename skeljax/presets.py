@@ -51,6 +51,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 # What the publications share: clips as they were recorded, zero-padded and not augmented.
 _PAPER = {
     "reading.bodies": "energy",
+    "reading.repair": False,
     "inputs.frames": 300,
     "inputs.timing": "pad",
     "inputs.fill_gaps": False,

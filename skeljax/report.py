@@ -19,10 +19,10 @@ def main(argv: cli.Arguments = None) -> None:
     )
     arguments = options.parse_args(argv)
 
-    from skeljax import runtime
     from skeljax.figures.sections import write_report
+    from skeljax.runtime import caches
 
-    runtime.cache_compilations()
+    caches.cache_compilations()
     print(write_report(arguments.workdir, arguments.source, arguments.against))
 
 

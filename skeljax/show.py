@@ -8,8 +8,9 @@ import argparse
 from pathlib import Path
 
 import skeljax
-from skeljax import cli, files
-from skeljax.clip import Clip
+from skeljax import cli
+from skeljax.core import files
+from skeljax.core.clip import Clip
 from skeljax.errors import UserError, require_choice
 from skeljax.inference.output import printable
 from skeljax.predict import add_skeleton, frame_rate

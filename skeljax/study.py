@@ -28,7 +28,7 @@ def main(argv: cli.Arguments = None) -> None:
     cli.add_cluster(options)
     arguments, overrides = cli.parse_with_config(options, argv)
 
-    from skeljax.config import default_workdir, load_config, resolve
+    from skeljax.recipes.config import default_workdir, load_config, resolve
 
     config = load_config(arguments.config, overrides)
     default = default_workdir(config, overrides, repeated=True)
@@ -42,22 +42,24 @@ def main(argv: cli.Arguments = None) -> None:
     }
     cli.start(arguments)
 
-    from skeljax import files, sharding, studies
+    from skeljax.core import files
+    from skeljax.recipes import ablations
+    from skeljax.runtime import hosts
     from skeljax.training.trainer import Trainer
 
-    study = studies.STUDIES[arguments.study]
+    study = ablations.STUDIES[arguments.study]
     repeats = [
         Trainer.from_source(study(recipe), arguments.source, workdir).train()
         for workdir, recipe in recipes.items()
     ]
-    if sharding.is_leader():
-        rows, first = studies.spread(repeats), repeats[0]
+    if hosts.is_leader():
+        rows, first = ablations.spread(repeats), repeats[0]
         about = {key: first[key] for key in ("dataset", "split", "notes")}
         files.write_json(
             root / "study.json", about | {"repeats": [p.name for p in recipes], "rows": rows}
         )
         heading = f"\n{first['dataset']}, {first['split']} split, {len(repeats)} repeats"
-        print(heading, studies.table(rows), *first["notes"], f"See {root}.", sep="\n")
+        print(heading, ablations.table(rows), *first["notes"], f"See {root}.", sep="\n")
 
 
 if __name__ == "__main__":

@@ -16,20 +16,20 @@ def main(argv: cli.Arguments = None) -> None:
     cli.add_cluster(options)
     arguments, overrides = cli.parse_with_config(options, argv)
 
-    from skeljax.config import default_workdir, load_config, resolve
+    from skeljax.recipes.config import default_workdir, load_config, resolve
 
     config = load_config(arguments.config, overrides)
     recipe = resolve(config)
     workdir = arguments.workdir or default_workdir(config, overrides)
     cli.start(arguments)
 
-    from skeljax import sharding
+    from skeljax.runtime import hosts
     from skeljax.training import results
     from skeljax.training.trainer import Trainer
 
     trainer = Trainer.from_source(recipe, arguments.source, workdir)
     summary = trainer.train(arguments.runs.split(",") if arguments.runs else ())
-    if sharding.is_leader():
+    if hosts.is_leader():
         print(f"\n{results.describe(summary)}\nThe results are in {trainer.workdir.results}.")
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import skeljax
+from skeljax.core.scores import Scores
 from skeljax.errors import UserError
-from skeljax.scores import Scores
 from skeljax.skeleton import load_skeleton
 from tests import ntu_files
 from tests.conftest import ROOT

@@ -10,13 +10,16 @@ from skeljax.__main__ import COMMANDS
 from tests.conftest import ROOT
 
 LAYERS = [
-    {"errors", "files", "skeleton", "graph", "clip", "settings", "spec", "scores", "sharding"}
-    | {"runtime", "recipe", "presets", "config", "version"},
-    {"fisher"},
+    {"errors", "skeleton", "core"},
+    {"settings", "presets"},
+    {"runtime"},
+    {"ops", "fisher"},
     {"data"},
     {"models"},
-    {"training"},
-    {"inference", "interchange", "figures", "studies"},
+    {"storage"},
+    {"tasks"},
+    {"recipes", "training"},
+    {"inference", "interchange", "figures"},
     {"__init__", "__main__", "cli", *COMMANDS},
 ]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}

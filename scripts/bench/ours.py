@@ -7,16 +7,16 @@ import jax
 import numpy as np
 
 from bench.cases import CLASSES, Case, descriptors
-from skeljax import sharding
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.data.order import Order
 from skeljax.fisher import fisher_vectors, fit_gmms
 from skeljax.inference.model import Model
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
+from skeljax.runtime import sharding
 from skeljax.settings import Augmentation, Inputs, Network, Schedule
+from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec, Trained
 from skeljax.training.step import Descent
 from skeljax.training.trainer import backbone_forward
 

@@ -15,14 +15,14 @@ import numpy as np
 
 from bench.cases import CLASSES, NTU_PAIRS
 from bench.ours import bare_step
-from skeljax import runtime
-from skeljax.clip import Clip
-from skeljax.config import load_config, resolve
+from skeljax.core.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.data.memory import in_memory
 from skeljax.data.order import Order
 from skeljax.data.store import open_dataset
 from skeljax.models.recogniser import Recogniser
+from skeljax.recipes.config import load_config, resolve
+from skeljax.runtime import cluster
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
 from skeljax.training.progress import read_metrics
@@ -64,7 +64,7 @@ def _command(*words: str) -> float:
 
 
 def rows(gpu: bool) -> Iterator[dict[str, Any]]:
-    runtime.start()
+    cluster.start()
     os.environ["SKELJAX_CHECKPOINT_SECONDS"] = "15"  # four times as often as by default
     use_pipeline = not gpu and importlib.util.find_spec("tensorflow")
     dataset = (

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from peers import layers
 from peers.stgcn import STGCN
-from skeljax import graph
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, graph
 
 
 def _dense_relu(inputs: int, outputs: int) -> nn.Sequential:

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from peers import layers
-from skeljax import graph
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, graph
 
 STEM = 64
 BASE_STAGES = ((48, 0.5, 1), (24, 0.5, 1), (64, 1, 2), (128, 1, 2))  # width, depth, stride

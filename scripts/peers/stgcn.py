@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from peers import layers
-from skeljax import graph
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, graph
 
 
 class Block(nn.Module):

@@ -3,8 +3,7 @@
 from torch import Tensor, nn
 
 from peers import layers
-from skeljax import graph
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, graph
 
 
 class Spatial(nn.Module):

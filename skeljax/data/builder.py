@@ -13,7 +13,7 @@ from absl import logging
 from array_record.python.array_record_module import ArrayRecordWriter
 from tensorflow_datasets.core.utils import gcs_utils
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Entry
 from skeljax.data.prepared import SHARD_CLIPS
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.sources import SourceFile
 from skeljax.settings import Reading
 

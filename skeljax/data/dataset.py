@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 
 
 @dataclasses.dataclass(frozen=True)

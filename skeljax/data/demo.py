@@ -7,7 +7,7 @@ view and sensor noise. Nothing here was recorded from a person.
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.demo_actions import ACTIONS, AT_EASE, Curve, Motion
 from skeljax.data.demo_body import ANGLES, SKELETON, animate, physique, rotation
 

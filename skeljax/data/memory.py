@@ -2,30 +2,16 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape
 from skeljax.data.dataset import Dataset
-from skeljax.data.readers.arrays import clip_from_array
 from skeljax.data.split import hold_out
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError
 from skeljax.settings import Reading
-from skeljax.skeleton import load_skeleton
 
 TEST_SHARE = 0.2
-
-
-def clips_from_arrays(arrays: Sequence[Any], skeleton: str | Path, reading: Reading) -> list[Clip]:
-    """Wraps users' arrays. Unless `reading` says, the first decides between 2-D and 3-D."""
-    layout, dimensions, clips = load_skeleton(skeleton), reading.dimensions or None, []
-    for index, array in enumerate(arrays):
-        with blaming(f"Clip {index}"):
-            clips.append(clip_from_array(array, layout, dimensions=dimensions))
-        dimensions = clips[0].joints.shape[-1]
-    return clips
 
 
 def in_memory(

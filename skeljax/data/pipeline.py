@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.data.prepared import SHARD_CLIPS, shard_paths
 from skeljax.errors import UserError
 

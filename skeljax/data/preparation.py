@@ -16,7 +16,7 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from skeljax.clip import Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape
 from skeljax.data.catalogue import Catalogue, Entry, Index, Repaired
 from skeljax.data.prepared import REPORT, SHARD_CLIPS, Prepared
 from skeljax.errors import UserError

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.data.catalogue import Index
 from skeljax.errors import UserError
 from skeljax.skeleton import Skeleton

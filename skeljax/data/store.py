@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.data import pipeline
 from skeljax.data.catalogue import Catalogue, Index, Split
 from skeljax.data.dataset import Dataset

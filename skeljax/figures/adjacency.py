@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.figures.body import Body, project, stage
 from skeljax.figures.style import GREY, RED, figure, short
 

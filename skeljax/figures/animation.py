@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.figures.body import Body, project, stage
 from skeljax.figures.style import short, styled
 

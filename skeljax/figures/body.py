@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.figures.style import COLOURS
 from skeljax.skeleton import Skeleton
 

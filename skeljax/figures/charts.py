@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from skeljax.core.scores import Scores
 from skeljax.figures.style import BLUE, RED, figure, short
-from skeljax.scores import Scores
 
 MOST_CHANGES = 15  # gains that are named, and losses
 

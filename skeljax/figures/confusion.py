@@ -5,9 +5,9 @@ from jaxtyping import Int
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from skeljax.core.scores import Scores
 from skeljax.figures.charts import bars
 from skeljax.figures.style import figure, short
-from skeljax.scores import Scores
 
 MOST_NAMED = 60  # a matrix of more classes is numbered, and a part of it is shown with names
 MOST_COUNTED = 30  # up to here, cells have room for their counts

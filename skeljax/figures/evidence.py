@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax import files
-from skeljax.clip import Clip
+from skeljax.core import files
+from skeljax.core.clip import Clip
+from skeljax.core.scores import Scores, fuse
 from skeljax.data.dataset import Dataset
 from skeljax.errors import UserError
 from skeljax.inference.inputs import clips_from_batch
-from skeljax.scores import Scores, fuse
-from skeljax.spec import Trained
+from skeljax.settings.spec import Trained
+from skeljax.storage.workdir import WorkDirectory, load_scores
 from skeljax.training import evaluation, results
 from skeljax.training.trainer import identity
-from skeljax.training.workdir import WorkDirectory, load_scores
 
 SAMPLE_CLIPS = 32
 

@@ -7,14 +7,14 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from skeljax import sharding
-from skeljax.clip import Batch, Clip
+from skeljax.core.clip import Batch, Clip
 from skeljax.fisher import normalise
 from skeljax.models import scoring
 from skeljax.models.preprocessing import fixed_views, preprocess
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import with_weights
-from skeljax.spec import Trained
+from skeljax.runtime import sharding
+from skeljax.settings.spec import Trained
 
 
 def implicit_adjacency(trained: Trained, clips: Sequence[Clip]) -> Float[np.ndarray, "V V"]:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax import files
+from skeljax.core import files
+from skeljax.core.scores import Scores
 from skeljax.figures import adjacency, animation, charts, confusion, probes
 from skeljax.figures.evidence import Evidence, NoClipsError
 from skeljax.figures.page import Page
 from skeljax.figures.style import styled
-from skeljax.scores import Scores
 from skeljax.training.progress import read_metrics
 
 MISTAKES = 6

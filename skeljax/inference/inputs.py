@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Batch, Clip, ClipShape
+from skeljax.core.clip import Batch, Clip, ClipShape
 from skeljax.data.readers import read_chunks, read_clip
 from skeljax.data.readers.arrays import dimensions_of, split_values
 from skeljax.errors import UserError

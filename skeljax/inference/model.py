@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from skeljax import runtime, sharding
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
+from skeljax.core.scores import weighted_mean
 from skeljax.data.readers.arrays import clip_from_array
 from skeljax.data.readers.recording import PIECE_FRAMES
 from skeljax.errors import UserError, blaming
@@ -18,11 +18,11 @@ from skeljax.inference.inputs import Reader, clip_from_frame, require_axes
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
 from skeljax.models import scoring
-from skeljax.scores import weighted_mean
+from skeljax.runtime import caches, sharding
 from skeljax.settings import Reading
+from skeljax.settings.spec import Trained
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Trained
-from skeljax.training.workdir import fused_runs
+from skeljax.storage.workdir import fused_runs
 
 Layout = str | Path | None  # a built-in skeleton's name or a JSON file, for joints without names
 
@@ -57,7 +57,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path, dtype: Any = "float32") -> "Model":
-        runtime.cache_compilations()
+        caches.cache_compilations()
         runs = fused_runs(path)
         return cls({run.path.name: run.load_model() for run in runs}, list(runs.values()), dtype)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.clip import Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape
 from skeljax.data.readers.recording import MAX_FRAMES, MAX_PEOPLE
 from skeljax.errors import UserError
 from skeljax.inference.inputs import clip_from_frame

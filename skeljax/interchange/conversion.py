@@ -7,18 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skeljax.clip import ClipShape
-from skeljax.config import PACKAGED, load_config, resolve
+from skeljax.core.clip import ClipShape
 from skeljax.data.datasets.ntu import PROTOCOLS
 from skeljax.data.datasets.published import facts
 from skeljax.errors import UserError, blaming, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
 from skeljax.interchange.mapping import imported
 from skeljax.interchange.torch_files import read_state
-from skeljax.recipe import Recipe
+from skeljax.recipes.config import PACKAGED, load_config, resolve
+from skeljax.settings.recipe import Recipe
+from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import builtin_skeletons, load_skeleton
-from skeljax.spec import Spec, Trained
-from skeljax.training.workdir import WorkDirectory
+from skeljax.storage.workdir import WorkDirectory
 
 DATASETS = (*PROTOCOLS, "kinetics", "custom")
 

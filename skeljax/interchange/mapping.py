@@ -10,7 +10,7 @@ from skeljax.interchange.names import TABLES
 from skeljax.models.layers import Constant
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
-from skeljax.spec import Spec, Weights
+from skeljax.settings.spec import Spec, Weights
 
 State = dict[str, np.ndarray]  # as PyTorch's `state_dict`
 

@@ -17,14 +17,14 @@ import onnx
 from jaxtyping import Array, Float
 from onnx import helper
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
+from skeljax.core.scores import weighted_mean
 from skeljax.inference.model import Model
 from skeljax.interchange.lowering import replay, to_onnx
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.scoring import Frozen
 from skeljax.models.weights import with_weights
-from skeljax.scores import weighted_mean
 
 
 def serialised(model: Model) -> bytes:

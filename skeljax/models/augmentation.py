@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.models.preprocessing import Joints, Poses, View, preprocess
 from skeljax.settings import Augmentation, Inputs
 

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from skeljax.models.packing import Rows
-from skeljax.models.products import Features
+from skeljax.ops.products import Features
 from skeljax.settings import Network
 from skeljax.skeleton import Skeleton
 

@@ -8,11 +8,10 @@ from flax import nnx
 from jax.nn import relu
 from jaxtyping import Array, Float
 
-from skeljax import graph
 from skeljax.models.layers import Constant, Init, parameter
-from skeljax.models.products import Features
+from skeljax.ops.products import Features
 from skeljax.settings import Network
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, graph
 
 
 def _matrix(inputs: int, outputs: int, rng: np.random.Generator) -> nnx.Param:

@@ -9,17 +9,17 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.errors import require_choice
 from skeljax.models import streams
 from skeljax.models.backbone import Backbone, Plan
+from skeljax.models.backbones.ctrgcn import CTRGCN
+from skeljax.models.backbones.efficientgcn import EfficientGCN, ExpandedLayer, SandglassLayer
+from skeljax.models.backbones.stgcn import STGCN
+from skeljax.models.backbones.stgcnpp import STGCNPlusPlus
 from skeljax.models.connectivity import Front
-from skeljax.models.ctrgcn import CTRGCN
-from skeljax.models.efficientgcn import EfficientGCN, ExpandedLayer, SandglassLayer
 from skeljax.models.packing import Rows
-from skeljax.models.products import Features
-from skeljax.models.stgcn import STGCN
-from skeljax.models.stgcnpp import STGCNPlusPlus
+from skeljax.ops.products import Features
 from skeljax.settings import Network
 
 # Each name gives a class, and what it takes besides the plan.

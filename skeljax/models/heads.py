@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from skeljax.fisher import GMM, fisher_vectors, normalise
 from skeljax.models.layers import Constant, Init, dropout
-from skeljax.models.products import Features
+from skeljax.ops.products import Features
 from skeljax.settings import Fisher
 
 Valid = Bool[Array, "R T"]  # the steps of a feature map that show a body, and are not padding

@@ -9,9 +9,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from skeljax.models import products
 from skeljax.models.packing import Rows
-from skeljax.models.products import Features
+from skeljax.ops import products
+from skeljax.ops.products import Features
 
 EPSILON = 1e-5
 MOMENTUM = 0.9

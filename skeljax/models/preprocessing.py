@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.errors import UserError
 from skeljax.models import streams
 from skeljax.settings import Inputs

@@ -9,17 +9,17 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
-from skeljax import sharding
-from skeljax.clip import Batch
+from skeljax.core.clip import Batch
 from skeljax.models.augmentation import augment
 from skeljax.models.encoder import Encoder
 from skeljax.models.heads import FisherHead, PooledHead, Valid
 from skeljax.models.layers import Init
 from skeljax.models.packing import Packing, Rows
 from skeljax.models.preprocessing import View, preprocess, presence, real_frames
-from skeljax.models.products import Features
+from skeljax.ops.products import Features
+from skeljax.runtime import sharding
 from skeljax.settings import Augmentation
-from skeljax.spec import Spec
+from skeljax.settings.spec import Spec
 
 
 class Maps(NamedTuple):
@@ -33,7 +33,7 @@ class Maps(NamedTuple):
 class Recogniser(nnx.Module):
     """Preprocessing, an encoder and a head.
 
-    >>> from skeljax.clip import ClipShape
+    >>> from skeljax.core.clip import ClipShape
     >>> from skeljax.skeleton import load_skeleton
     >>> shape = ClipShape(load_skeleton("ntu25"), 3, has_confidence=False, slots=2, max_frames=300)
     >>> Recogniser(Spec(shape, classes=("sit", "stand"))).map_shape

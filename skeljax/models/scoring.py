@@ -15,15 +15,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from skeljax import sharding
-from skeljax.clip import Batch
-from skeljax.models.cores import by_core, compiler_options
+from skeljax.core.clip import Batch
 from skeljax.models.packing import Rows
 from skeljax.models.preprocessing import View, fixed_views, preprocess, presence, real_frames
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
-from skeljax.sharding import SPLIT, WHOLE
-from skeljax.spec import Spec, Trained, Weights, digest
+from skeljax.runtime import hosts, sharding
+from skeljax.runtime.cores import by_core, compiler_options
+from skeljax.runtime.sharding import SPLIT, WHOLE
+from skeljax.settings.spec import Spec, Trained, Weights, digest
 
 
 def batch_size() -> int:
@@ -145,4 +145,4 @@ class Scorer:
                 maps = mapper(own, view)
                 for name, head in heads.items():
                     views.setdefault(name, []).append(head(maps))
-        return {name: np.mean([*map(sharding.collect, p)], 0) for name, p in views.items()}
+        return {name: np.mean([*map(hosts.collect, p)], 0) for name, p in views.items()}

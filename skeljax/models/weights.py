@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from flax import nnx
 
-from skeljax.spec import Weights
+from skeljax.settings.spec import Weights
 
 Model = TypeVar("Model", bound=nnx.Module)
 

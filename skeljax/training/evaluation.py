@@ -3,21 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from skeljax import sharding
 from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
 from skeljax.errors import UserError
-from skeljax.recipe import differences
-from skeljax.spec import Trained
+from skeljax.runtime import hosts
+from skeljax.settings.recipe import differences
+from skeljax.settings.spec import Trained
+from skeljax.storage.workdir import WorkDirectory, from_json
 from skeljax.training import passes
 from skeljax.training.trainer import identity, record_results, with_validation
 from skeljax.training.transfer import check_fits
-from skeljax.training.workdir import WorkDirectory, from_json
 
 
 def stored_dataset(workdir: WorkDirectory, source: Path | None = None) -> Dataset:
     """The dataset as the recipe reads and splits it, from its recorded source or from another."""
-    record = sharding.by_leader(workdir.record)
+    record = hosts.by_leader(workdir.record)
     recipe, source = from_json(record["recipe"]), source or record["source"]
     if recipe.dataset == "custom" and not source:
         raise UserError(
@@ -36,7 +36,7 @@ def _finished(workdir: WorkDirectory) -> dict[str, Trained]:
 def evaluate(path: Path, source: Path | None = None, output: Path | None = None) -> dict[str, Any]:
     """Writes the scores and results into the work directory, or into `output`."""
     workdir = WorkDirectory(path)
-    record, models = sharding.by_leader(workdir.record), sharding.by_leader(_finished, workdir)
+    record, models = hosts.by_leader(workdir.record), hosts.by_leader(_finished, workdir)
     if not models:
         raise UserError(f"{path}: no run has finished. Run `train` to continue.")
     dataset = stored_dataset(workdir, source)
@@ -47,10 +47,10 @@ def evaluate(path: Path, source: Path | None = None, output: Path | None = None)
             f"This is not the data that {path} was trained with ({changes[0]}). "
             "Give --output=DIR to score it there."
         )
-    if output is not None and sharding.by_leader(WorkDirectory(output).recipe.exists):
+    if output is not None and hosts.by_leader(WorkDirectory(output).recipe.exists):
         raise UserError(f"{output}: this is a work directory. Choose another --output.")
     for name, model in models.items():
         check_fits(model, dataset, str(workdir.run(name).path))
     scores = passes.score(models, dataset)
     target = WorkDirectory(output or path)
-    return sharding.by_leader(record_results, target, record["recipe"], scores, dataset)
+    return hosts.by_leader(record_results, target, record["recipe"], scores, dataset)

@@ -14,13 +14,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from skeljax import sharding
 from skeljax.data.order import Order
 from skeljax.errors import UserError
-from skeljax.recipe import differences
-from skeljax.spec import Spec, Weights
-from skeljax.training.progress import MetricsLog, progress_bar, say
-from skeljax.training.run_directory import RunDirectory
+from skeljax.runtime import hosts, sharding
+from skeljax.runtime.hosts import say
+from skeljax.settings.recipe import differences
+from skeljax.settings.spec import Spec, Weights
+from skeljax.storage.run import RunDirectory
+from skeljax.training.progress import MetricsLog, progress_bar
 from skeljax.training.step import Descent, State
 
 Fetch = Callable[[Iterable[np.ndarray]], Iterator[Any]]
@@ -44,11 +45,11 @@ class Checkpoints:
         arrays = {_name(path): value for path, value in jax.tree.leaves_with_path(state)}
         if not all(np.isfinite(value).all() for value in arrays.values()):
             raise _diverged(self.directory, "weights are", step)
-        sharding.by_leader(self.directory.save_state, step, arrays, self.spec, self.parent)
+        hosts.by_leader(self.directory.save_state, step, arrays, self.spec, self.parent)
 
     def restore(self, like: State) -> State | None:
         """The newest saved state, in the structure of another."""
-        saved = sharding.by_leader(self.directory.restore_state, self.parent)
+        saved = hosts.by_leader(self.directory.restore_state, self.parent)
         if saved is None:
             return None
         shapes = {_name(path): value.shape for path, value in jax.tree.leaves_with_path(like)}
@@ -73,8 +74,8 @@ def train(
     if first:
         say(f"{directory.path.name}: resuming at step {first} of {steps}.")
     state, key = sharding.replicate((state, np.asarray(jax.random.PRNGKey(order.seed))))
-    own = (sharding.own_part(batch) for batch in order.batches(first, steps))
-    own_labels = (labels[sharding.own_part(batch)] for batch in order.batches(first, steps))
+    own = (hosts.own_part(batch) for batch in order.batches(first, steps))
+    own_labels = (labels[hosts.own_part(batch)] for batch in order.batches(first, steps))
     batches = prefetched(map(sharding.split, zip(fetch(own), own_labels, strict=True)))
     interval = float(os.environ.get("SKELJAX_CHECKPOINT_SECONDS", "60"))
     due = time.monotonic() + interval
@@ -88,13 +89,11 @@ def train(
                 signals = stack.enter_context(_caught(signal.SIGTERM, signal.SIGINT))
             monitor.add(step, metrics)
             ask = jax.process_count() == 1 or step % HOST_STEPS == 0
-            if step == steps or (
-                ask and sharding.any_host(bool(signals) or time.monotonic() > due)
-            ):
+            if step == steps or (ask and hosts.any_host(bool(signals) or time.monotonic() > due)):
                 monitor.drain()
                 checkpoints.save(state)
                 due = time.monotonic() + interval
-                if sharding.any_host(bool(signals)):
+                if hosts.any_host(bool(signals)):
                     say(f"Stopped and saved at step {step}. The same command continues.")
                     raise KeyboardInterrupt if signal.SIGINT in signals else SystemExit(TERMINATED)
     return jax.device_get(state.weights)
@@ -119,7 +118,7 @@ class _Monitor:
         self.pending: collections.deque[tuple[int, jax.Array]] = collections.deque()
         self.window: list[np.ndarray] = []
         self.log = MetricsLog(directory.metrics)
-        sharding.by_leader(self.log.forget_after, first)
+        hosts.by_leader(self.log.forget_after, first)
         size = order.batch_size
         self.bar = progress_bar(directory.path.name, steps * size, first * size)
         self.since = time.monotonic()
@@ -148,7 +147,7 @@ class _Monitor:
             "learning_rate": float(self.window[-1][2]),
             "clips_per_second": len(self.window) * self.order.batch_size / (now - self.since),
         }
-        sharding.by_leader(self.log.write, step, values)
+        hosts.by_leader(self.log.write, step, values)
         self.bar.set_postfix_str(f"epoch {epoch:.0f}, loss {loss:.3f}", refresh=False)
         self.window, self.since = [], now
 

@@ -10,19 +10,19 @@ from typing import IO
 import jax
 import numpy as np
 
-from skeljax import sharding
-from skeljax.clip import Batch
+from skeljax.core.clip import Batch
+from skeljax.core.scores import Scores
 from skeljax.data.dataset import Dataset
 from skeljax.data.order import in_turn
 from skeljax.errors import UserError
 from skeljax.fisher import fit_gmms
 from skeljax.models import scoring
-from skeljax.models.cores import by_core
 from skeljax.models.heads import FisherHead
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
-from skeljax.scores import Scores
-from skeljax.spec import Trained, Weights
+from skeljax.runtime import hosts, sharding
+from skeljax.runtime.cores import by_core
+from skeljax.settings.spec import Trained, Weights
 from skeljax.training.loop import Fetch, prefetched
 from skeljax.training.progress import progress_bar
 
@@ -30,12 +30,12 @@ from skeljax.training.progress import progress_bar
 def _batches(dataset: Dataset, positions: np.ndarray, task: str) -> Iterator[tuple[Batch, int]]:
     """This host's part of each batch, and how many clips of the whole batch are not padding."""
     size = scoring.batch_size()
-    fetched = dataset.fetch(map(sharding.own_part, in_turn(positions, size)))
+    fetched = dataset.fetch(map(hosts.own_part, in_turn(positions, size)))
     with progress_bar(task, len(positions)) as bar:
         for index, batch in enumerate(prefetched(fetched)):
             count = min(size, len(positions) - index * size)
             if count < size:  # Padding has no bodies, so it costs nothing and enters no statistic.
-                real = sharding.own_part(np.arange(size) < count)
+                real = hosts.own_part(np.arange(size) < count)
                 batch = batch._replace(joints=batch.joints * real[:, None, None, None, None])
             yield batch, count
             bar.update(count)
@@ -85,7 +85,7 @@ def encoded(trained: Trained, dataset: Dataset, folder: Path) -> Iterator[Fetch]
     folder = folder if folder.is_dir() else Path(tempfile.gettempdir())  # a host without it
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         for maps, count in _training_maps(trained, dataset, "encoding"):
-            vectors = sharding.collect(encode(head, maps))[:count]
+            vectors = hosts.collect(encode(head, maps))[:count]
             try:
                 vectors.tofile(file)
             except OSError as error:

@@ -10,13 +10,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from skeljax import files, sharding
-from skeljax.training.checkpoint import unwritable
-
-
-def say(message: str) -> None:
-    if sharding.is_leader():
-        tqdm.write(message, file=sys.stderr)
+from skeljax.core import files
+from skeljax.runtime import hosts
+from skeljax.storage.checkpoint import unwritable
 
 
 def progress_bar(name: str, clips: int, done: int = 0) -> tqdm:
@@ -27,7 +23,7 @@ def progress_bar(name: str, clips: int, done: int = 0) -> tqdm:
         initial=done,
         unit=" clips",
         mininterval=0.2 if sys.stderr.isatty() else 30,
-        disable=not sharding.is_leader(),
+        disable=not hosts.is_leader(),
     )
 
 

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import optax
 
+from skeljax.core.scores import Scores, fuse
+from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
-from skeljax.scores import Scores, fuse
-from skeljax.version import __version__
 
 
 def summarise(

@@ -13,13 +13,12 @@ from flax import nnx
 from jax.sharding import NamedSharding
 from jaxtyping import Array
 
-from skeljax import sharding
 from skeljax.errors import UserError
-from skeljax.models import cores
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of, with_weights
+from skeljax.runtime import cores, sharding
 from skeljax.settings import Schedule
-from skeljax.spec import Weights
+from skeljax.settings.spec import Weights
 
 # Gives the logits of a batch in training mode, from a model, the batch and a key.
 Forward = Callable[[Recogniser, Any, Array], Array]

@@ -11,24 +11,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from skeljax import files, sharding
+from skeljax.core import files
+from skeljax.core.scores import Scores
 from skeljax.data.dataset import Dataset
 from skeljax.data.order import Order
 from skeljax.data.split import hold_out
 from skeljax.data.store import open_dataset
+from skeljax.data.survey import survey
 from skeljax.errors import UserError, require_choice
 from skeljax.models import scoring
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
-from skeljax.recipe import Recipe, Run, differences
-from skeljax.scores import Scores
+from skeljax.runtime import hosts, sharding
+from skeljax.runtime.hosts import say
 from skeljax.settings import Augmentation
-from skeljax.spec import Spec, Trained, digest
+from skeljax.settings.recipe import Recipe, Run, differences
+from skeljax.settings.spec import Spec, Trained, digest
+from skeljax.storage.workdir import WorkDirectory, as_json, first_model
 from skeljax.training import loop, passes, results
-from skeljax.training.progress import say
 from skeljax.training.step import Descent, Forward, fitted
 from skeljax.training.transfer import carry_over, check_fits
-from skeljax.training.workdir import WorkDirectory, as_json, first_model
 
 VALIDATION_SHARE = 0.25
 
@@ -54,7 +56,7 @@ def adopt(recipe: Recipe) -> tuple[Recipe, Trained | None]:
     """Takes the network of a run to start from, and also the preprocessing of one to reuse."""
     if not (recipe.start_from or recipe.reuse):
         return recipe, None
-    origin = sharding.by_leader(first_model, recipe.start_from or recipe.reuse)
+    origin = hosts.by_leader(first_model, recipe.start_from or recipe.reuse)
     network = origin.spec.network
     if recipe.reuse:
         recipe = dataclasses.replace(recipe, reading=origin.spec.reading, inputs=origin.spec.inputs)
@@ -108,16 +110,16 @@ class Trainer:
             Recogniser(self._spec(run))
             fitted(run.schedule, len(self.dataset.train))
         job = {"config": as_json(self.recipe), "data": data}
-        lines = differences(sharding.by_leader(lambda: job), job)
-        if sharding.any_host(bool(lines)):
+        lines = differences(hosts.by_leader(lambda: job), job)
+        if hosts.any_host(bool(lines)):
             raise UserError("\n  ".join(["Give every host the same config and data.", *lines[:8]]))
-        sharding.by_leader(self.workdir.begin, self.recipe, data, source)
+        hosts.by_leader(self.workdir.begin, self.recipe, data, source)
 
     @classmethod
     def from_source(cls, recipe: Recipe, source: Path | None, workdir: Path) -> "Trainer":
         """Prepares the recipe's dataset, unless the work directory refuses the recipe anyway."""
         adopted, _ = adopt(recipe)
-        sharding.by_leader(WorkDirectory(workdir).check, adopted)
+        hosts.by_leader(WorkDirectory(workdir).check, adopted)
         dataset = open_dataset(recipe.dataset, source, adopted.reading, recipe.fold)
         return cls(recipe, dataset, workdir, source)
 
@@ -135,18 +137,18 @@ class Trainer:
         unscored = {
             name: model
             for name, model in models.items()
-            if sharding.by_leader(self.workdir.run(name).stored_scores) is None
+            if hosts.by_leader(self.workdir.run(name).stored_scores) is None
         }
         fresh = passes.score(unscored, self.dataset) if unscored else {}
         recipe = as_json(self.recipe)
-        return sharding.by_leader(record_results, self.workdir, recipe, fresh, self.dataset)
+        return hosts.by_leader(record_results, self.workdir, recipe, fresh, self.dataset)
 
     def _finish(self, run: Run, parent: Trained | None) -> Trained:
         """Any number of jobs may use a finished run, and one at a time may train it."""
         directory = self.workdir.run(run.name)
         with contextlib.ExitStack() as stack:
-            claimed = sharding.by_leader(directory.claim, stack)
-            model = sharding.by_leader(directory.finished_model)
+            claimed = hosts.by_leader(directory.claim, stack)
+            model = hosts.by_leader(directory.finished_model)
             if model is None:
                 if not claimed:
                     raise UserError(
@@ -154,7 +156,7 @@ class Trainer:
                         "again when that has ended, or give it other --runs."
                     )
                 model = self._train_run(run, parent)
-                sharding.by_leader(directory.save_model, model)
+                hosts.by_leader(directory.save_model, model)
         return model
 
     def _spec(self, run: Run) -> Spec:
@@ -165,12 +167,11 @@ class Trainer:
         reading = dataclasses.replace(recipe.reading, skeleton="")
         shape = dataclasses.replace(dataset.shape, max_frames=reading.max_frames)
         parts = (reading, recipe.inputs, run.network, run.fisher)
-        return Spec(shape, dataset.classes, *parts, self._typical_frames)
+        return Spec(shape, dataset.classes, *parts, **self._survey)
 
     @functools.cached_property
-    def _typical_frames(self) -> int:
-        sample = np.random.default_rng(0).permutation(self.dataset.train)[:128]
-        return int(np.median(next(self.dataset.fetch([sample])).length))
+    def _survey(self) -> dict[str, Any]:
+        return survey(self.dataset, self.recipe.reading)
 
     def _train_run(self, run: Run, parent: Trained | None) -> Trained:
         recipe, dataset, directory = self.recipe, self.dataset, self.workdir.run(run.name)

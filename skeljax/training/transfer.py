@@ -7,7 +7,7 @@ import numpy as np
 
 from skeljax.data.dataset import Dataset
 from skeljax.errors import UserError
-from skeljax.spec import Trained
+from skeljax.settings.spec import Trained
 
 # Arrays with an entry for each joint.
 _BY_JOINT = re.compile(r"/(adjacency|importance|natural|implicit)$|/backbone/norm/")

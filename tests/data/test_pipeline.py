@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data import builder, pipeline
 from skeljax.data.catalogue import Catalogue, Entry, Listing
 from skeljax.data.datasets import DATASETS

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import softmax
 from sklearn.metrics import confusion_matrix, recall_score
 
+from skeljax.core.scores import Scores
 from skeljax.data.readers.arrays import clip_from_array
 from skeljax.figures import adjacency, charts, confusion, probes
 from skeljax.figures.style import styled
-from skeljax.scores import Scores
 from skeljax.settings import Fisher
 from tests.inference import tiny
 

@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 from skeljax import report
-from skeljax.config import load_config, resolve
-from skeljax.data.memory import clips_from_arrays, in_memory
+from skeljax.core.scores import Scores
+from skeljax.data.arrays import clips_from_arrays
+from skeljax.data.memory import in_memory
 from skeljax.errors import UserError
 from skeljax.figures import animation
-from skeljax.scores import Scores
+from skeljax.recipes.config import load_config, resolve
 from skeljax.settings import Fisher, Reading
+from skeljax.storage.workdir import WorkDirectory, as_json
 from skeljax.training import evaluation
 from skeljax.training.trainer import identity, record_results
-from skeljax.training.workdir import WorkDirectory, as_json
 from tests.inference import tiny
 
 LABELS = np.array([0, 1, 2, 0])

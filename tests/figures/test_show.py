@@ -6,7 +6,7 @@ from PIL import Image, ImageSequence
 
 import skeljax
 from skeljax import show
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data import demo
 from skeljax.errors import UserError
 from skeljax.figures import animation

@@ -12,7 +12,7 @@ from skeljax import predict
 from skeljax.errors import UserError
 from skeljax.inference.output import spreadsheet_text
 from skeljax.skeleton import load_skeleton
-from skeljax.training.run_directory import RunDirectory
+from skeljax.storage.run import RunDirectory
 from tests.inference import tiny
 
 

@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
 from skeljax.settings import Inputs, Network
+from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec, Trained
 
 CLASSES = ("=1+1", "$x^$ <b>", "挥手, café")
 SHAPE = ClipShape(load_skeleton("coco17"), 2, has_confidence=True, slots=2, max_frames=40)

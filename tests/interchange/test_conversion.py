@@ -5,13 +5,13 @@ import pytest
 
 import skeljax
 from skeljax import convert, evaluate, export, predict, train
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.errors import UserError
 from skeljax.interchange.mapping import stored_arrays
 from skeljax.settings import Network
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec
-from skeljax.training.workdir import first_model
+from skeljax.storage.workdir import first_model
 from tests import ntu_files
 from tests.checkpoint_files import random_weights, write_checkpoint
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.models import streams
 from skeljax.models.connectivity import Connectivity, Front, LongRangeDifference
 from skeljax.models.encoder import Encoder

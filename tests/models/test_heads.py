@@ -2,12 +2,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.models.recogniser import Maps, Recogniser
 from skeljax.models.weights import with_weights
 from skeljax.settings import Fisher, Inputs, Network
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec
 from tests.checkpoint_files import random_weights
 
 VALUES = np.random.default_rng(0).normal(size=(2, 2, 13, 4, 12)).astype(np.float32)

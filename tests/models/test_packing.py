@@ -7,7 +7,7 @@ from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skeljax.clip import Batch, ClipShape
+from skeljax.core.clip import Batch, ClipShape
 from skeljax.models.layers import dropout
 from skeljax.models.packing import Packing, Rows
 from skeljax.models.preprocessing import fixed_views
@@ -15,8 +15,8 @@ from skeljax.models.recogniser import Recogniser
 from skeljax.models.scoring import Frozen, Scorer
 from skeljax.models.weights import weights_of, with_weights
 from skeljax.settings import Augmentation, Fisher, Inputs, Network
+from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec, Trained
 from tests.checkpoint_files import random_weights
 
 SHAPE = ClipShape(load_skeleton("sbu15"), 3, False, 2, 12)
@@ -86,7 +86,7 @@ def test_bfloat16_keeps_float32_statistics_and_gradients():
     "backbone", ["efficientgcn_b0", "efficientgcn_b0_epsep", "stgcnpp", "ctrgcn"]
 )
 def test_no_layer_widens_bfloat16_activations(backbone, monkeypatch):
-    monkeypatch.setattr("skeljax.models.products.on_cpu", lambda: False)
+    monkeypatch.setattr("skeljax.ops.products.on_cpu", lambda: False)
     spec, rows = (
         spec_of(Network(backbone, **SMALL)),
         Rows(np.arange(2), np.ones(2), dtype=jnp.bfloat16),
@@ -125,7 +125,7 @@ def test_a_bodys_dropout_mask_does_not_depend_on_its_row():
 
 @pytest.mark.parametrize("cpu", [True, False])
 def test_skipping_empty_slots_changes_no_probability(cpu, monkeypatch):
-    monkeypatch.setattr("skeljax.sharding.on_cpu", lambda: cpu)
+    monkeypatch.setattr("skeljax.runtime.sharding.on_cpu", lambda: cpu)
     network, views = Network("ctrgcn", **SMALL), {"views": 2 + cpu, "mirror_views": True}
     specs = {"gcn": spec_of(network, **views), "tefv": spec_of(network, Fisher(hidden=8), **views)}
     runs = {name: Trained(spec, random_weights(spec)) for name, spec in specs.items()}

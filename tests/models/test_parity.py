@@ -9,15 +9,15 @@ import optax
 import pytest
 from flax import nnx
 
-from skeljax.clip import ClipShape
+from skeljax.core.clip import ClipShape
 from skeljax.interchange.mapping import imported, stored_arrays
-from skeljax.models.efficientgcn import EfficientGCN
+from skeljax.models.backbones.efficientgcn import EfficientGCN
 from skeljax.models.packing import Rows
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of, with_weights
 from skeljax.settings import Network
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import load_skeleton
-from skeljax.spec import Spec
 
 FIXTURES = [
     "stgcn",

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from skeljax.clip import Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape
 from skeljax.errors import UserError
 from skeljax.models.augmentation import augment
 from skeljax.models.preprocessing import fixed_views, preprocess

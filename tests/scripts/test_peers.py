@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from skeljax import graph
-from skeljax.skeleton import load_skeleton
+from skeljax.skeleton import graph, load_skeleton
 
 torch = pytest.importorskip("torch")
 

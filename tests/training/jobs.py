@@ -13,10 +13,12 @@ import jax
 import numpy as np
 import pytest
 
-from skeljax import evaluate, files, sharding, train
+from skeljax import evaluate, train
+from skeljax.core import files
 from skeljax.errors import UserError
 from skeljax.fisher import fit_gmms
 from skeljax.models import scoring
+from skeljax.runtime import hosts, sharding
 from skeljax.training import loop, passes, trainer
 from tests.training import linear, small
 
@@ -116,13 +118,13 @@ def as_host(folder, port, index):
     with pytest.raises(UserError, match="every host the same config"):
         small.trainer(own / "unequal", {"seed": index})
     with pytest.raises(FileNotFoundError):
-        sharding.by_leader((own / "absent").read_text)
+        hosts.by_leader((own / "absent").read_text)
     message = np.random.default_rng(0).bytes(5000)
-    with mock.patch.object(sharding, "_LARGEST_MESSAGE", 1024):
-        assert sharding.by_leader(lambda: message) == message
+    with mock.patch.object(hosts, "_LARGEST_MESSAGE", 1024):
+        assert hosts.by_leader(lambda: message) == message
 
     def terminate():
-        if not sharding.is_leader():
+        if not hosts.is_leader():
             signal.raise_signal(signal.SIGTERM)
 
     with (

@@ -10,9 +10,9 @@ from skeljax.data.order import Order
 from skeljax.models import scoring
 from skeljax.models.recogniser import Recogniser
 from skeljax.settings import Schedule
-from skeljax.spec import digest
+from skeljax.settings.spec import digest
+from skeljax.storage.run import RunDirectory
 from skeljax.training import loop
-from skeljax.training.run_directory import RunDirectory
 from skeljax.training.step import Descent
 from tests.inference import tiny
 from tests.training import small

@@ -10,14 +10,15 @@ from unittest import mock
 
 import numpy as np
 
-from skeljax import runtime
-from skeljax.config import load_config, resolve
-from skeljax.data.memory import clips_from_arrays, in_memory
-from skeljax.scores import Scores
+from skeljax.core.scores import Scores
+from skeljax.data.arrays import clips_from_arrays
+from skeljax.data.memory import in_memory
+from skeljax.recipes.config import load_config, resolve
+from skeljax.runtime import caches
 from skeljax.settings import Reading
+from skeljax.storage.run import RunDirectory
 from skeljax.training import loop
 from skeljax.training.progress import read_metrics
-from skeljax.training.run_directory import RunDirectory
 from skeljax.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[2]
@@ -64,7 +65,7 @@ def recipe(changes=None):
 
 
 def trainer(workdir, changes=None, data=None):
-    runtime.cache_compilations()
+    caches.cache_compilations()
     return Trainer(recipe(changes), data or dataset(), workdir)
 
 

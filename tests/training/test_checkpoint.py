@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from skeljax import files
+from skeljax.core import files
 from skeljax.errors import UserError
-from skeljax.training import checkpoint
+from skeljax.storage import checkpoint
 from tests.training import small
 
 ARRAYS = {

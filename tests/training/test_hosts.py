@@ -10,8 +10,8 @@ import jax
 import numpy as np
 import pytest
 
-from skeljax import runtime
 from skeljax.errors import UserError
+from skeljax.runtime import cluster
 from tests.training import small
 
 
@@ -61,7 +61,7 @@ def test_a_signal_to_one_host_stops_both(hosts):
 def initialize(monkeypatch):
     for name in ("SLURM_STEP_NUM_TASKS", "TPU_WORKER_HOSTNAMES"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(runtime, "keep_freed_memory", mock.Mock())
+    monkeypatch.setattr(caches, "keep_freed_memory", mock.Mock())
     monkeypatch.setattr(jax.distributed, "initialize", mock.Mock())
     return jax.distributed.initialize
 
@@ -79,18 +79,18 @@ def initialize(monkeypatch):
 )
 def test_a_cluster_is_recognised(initialize, variables, joins):
     with mock.patch.dict(os.environ, variables):
-        runtime.start()
+        cluster.start()
     assert initialize.called == joins
     assert not joins or initialize.call_args.kwargs["cluster_detection_method"] is None
 
 
 def test_flags_override_detection(initialize):
-    runtime.start("127.0.0.1:1234", 2, 0)
+    cluster.start("127.0.0.1:1234", 2, 0)
     assert initialize.call_args.args == ("127.0.0.1:1234", 2, 0)
     assert initialize.call_args.kwargs["cluster_detection_method"] == "deactivate"
     initialize.side_effect = ValueError("coordinator_address should be defined.")
     with pytest.raises(UserError, match="--coordinator=HOST:PORT"):
-        runtime.start(distributed=True)
+        cluster.start(distributed=True)
 
 
 @pytest.mark.parametrize("status", [0, 1, 143])

@@ -11,9 +11,10 @@ from tensorboardX.proto import event_pb2
 
 from skeljax.errors import UserError
 from skeljax.settings import Schedule
-from skeljax.training import checkpoint, loop
+from skeljax.storage import checkpoint
+from skeljax.storage.run import RunDirectory
+from skeljax.training import loop
 from skeljax.training.progress import read_metrics
-from skeljax.training.run_directory import RunDirectory
 from skeljax.training.step import fitted
 from tests.inference import tiny
 from tests.training import small

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import skeljax
+from skeljax.storage.workdir import WorkDirectory, from_json, load_scores
 from skeljax.training.trainer import Trainer
-from skeljax.training.workdir import WorkDirectory, from_json, load_scores
 from tests.training import small
 
 pytestmark = pytest.mark.parametrize("name", ["format1"])

@@ -10,11 +10,11 @@ from unittest import mock
 import pytest
 
 from skeljax.errors import UserError
-from skeljax.spec import Trained
+from skeljax.settings.spec import Trained
+from skeljax.storage.run import RunDirectory
+from skeljax.storage.workdir import WorkDirectory, as_json, from_json
 from skeljax.training import evaluation, passes
-from skeljax.training.run_directory import RunDirectory
 from skeljax.training.trainer import Trainer, record_results
-from skeljax.training.workdir import WorkDirectory, as_json, from_json
 from tests.training import small
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
 from skeljax.data.datasets import labelled, processed
 from skeljax.data.datasets.labelled import Labelled

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data import pickles
 from skeljax.data.catalogue import Entry, Listing
 from skeljax.data.datasets.labelled import SIDES, number_classes

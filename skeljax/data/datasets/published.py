@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Entry, Index, Repaired, Split
 from skeljax.data.sources import SourceFile, find_files
 from skeljax.errors import UserError

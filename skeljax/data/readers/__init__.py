@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers import formats
 from skeljax.errors import blaming
 from skeljax.settings import Reading

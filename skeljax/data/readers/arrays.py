@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers import layout
 from skeljax.data.readers.recording import MAX_PEOPLE, PIECE_FRAMES
 from skeljax.errors import UserError

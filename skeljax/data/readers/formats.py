@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers import (
     alphapose,
     arrays,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers import bodies
 from skeljax.data.readers.json_values import json_object, numbers
 from skeljax.data.readers.tracking import follow

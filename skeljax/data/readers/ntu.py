@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Repaired
 from skeljax.data.readers import bodies
 from skeljax.errors import UserError

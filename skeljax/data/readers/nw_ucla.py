@@ -1,6 +1,6 @@
 """Northwestern-UCLA's `aAA_sSS_eEE_vVV.json`: one person's 20 joints, in metres."""
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers.json_values import json_object, numbers
 from skeljax.errors import UserError
 from skeljax.settings import Reading

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers.matlab import load_arrays
 from skeljax.errors import UserError
 from skeljax.settings import Reading

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.data.readers import layout, tracking
 from skeljax.errors import UserError
 from skeljax.settings import Reading

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from skeljax.clip import Clip
+from skeljax.core.clip import Clip
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton

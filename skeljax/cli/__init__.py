@@ -1,0 +1,73 @@
+"""What the commands share: their options, and how they end on a user's mistake."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from skeljax.errors import UserError
+
+Arguments = Sequence[str] | None
+
+
+def parser(command: str, description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        f"skeljax {command}",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def add_source(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--source", type=Path, help="the data as downloaded: zips or folders")
+
+
+def add_cluster(options: argparse.ArgumentParser) -> None:
+    group = options.add_argument_group("several hosts (found by themselves under srun and on TPUs)")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    group.add_argument("--processes", type=int, help="how many there are")
+    group.add_argument("--process-id", type=int, help="which this one is, from 0")
+    group.add_argument("--distributed", action="store_true", help="let JAX find the cluster")
+
+
+def start(arguments: argparse.Namespace) -> None:
+    """Joins the cluster that `add_cluster`'s options describe."""
+    from skeljax.runtime import cluster
+
+    if arguments.coordinator is None and (arguments.processes, arguments.process_id) != (
+        None,
+        None,
+    ):
+        raise UserError("--processes and --process-id need --coordinator=HOST:PORT.")
+    cluster.start(
+        arguments.coordinator, arguments.processes, arguments.process_id, arguments.distributed
+    )
+
+
+def parse_with_config(
+    options: argparse.ArgumentParser, argv: Arguments
+) -> tuple[argparse.Namespace, dict[str, str]]:
+    """Adds --config and --source, and gives the arguments and the --config.KEY=VALUE overrides."""
+    options.add_argument("--config", required=True, metavar="FILE[:DATASET[,paper]]")
+    add_source(options)
+    options.epilog = "Any setting can be changed with --config.KEY=VALUE, as in --config.seed=1."
+    words = iter(sys.argv[1:] if argv is None else argv)
+    others, overrides = [], {}
+    for word in words:
+        if word.startswith("--config."):
+            key, equals, value = word.removeprefix("--config.").partition("=")
+            overrides[key] = value if equals else next(words, "")
+        else:
+            others.append(word)
+    return options.parse_args(others), overrides
+
+
+def run(main: Callable[[Arguments], None], argv: Arguments = None) -> None:
+    """Runs a command. A mistake or a failing disk ends it with a message and no traceback."""
+    try:
+        main(argv)
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Clips, scores and safe file writes, which every other layer uses."""

@@ -1,0 +1,75 @@
+"""CTR-GCN (Chen et al., "Channel-wise topology refinement graph convolution for skeleton-based
+action recognition")."""
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from skeljax.models.backbone import Plan
+from skeljax.models.backbones.multiscale import MultiScale
+from skeljax.models.backbones.stgcn import STGCN
+from skeljax.models.layers import BatchNorm, Init, Pointwise, parameter, shortcut
+from skeljax.models.packing import Rows
+from skeljax.ops.products import Features, add_up, mix_by_channel
+from skeljax.skeleton import graph
+
+
+class Refinement(nnx.Module):
+    """One subset's values, and its correction to the graph for each clip and channel."""
+
+    def __init__(self, inputs: int, outputs: int, init: Init):
+        inner = 8 if inputs < 16 else inputs // 8
+        self.receiver = Pointwise(inputs, inner, init)
+        self.sender = Pointwise(inputs, inner, init)
+        self.value = Pointwise(inputs, outputs, init)
+        self.relation = Pointwise(inner, outputs, init)
+
+    def __call__(self, mean: Features) -> Features:
+        """[R, V, 1, C] to [R, receiver, sender, D]."""
+        return self.relation(jnp.tanh(self.receiver(mean) - self.sender(mean).swapaxes(1, 2)))
+
+
+class SpatialUnit(nnx.Module):
+    """Unlike the other backbones, the graph's first joint axis is the receiver."""
+
+    def __init__(self, inputs: int, outputs: int, adjacency: np.ndarray, init: Init):
+        self.subsets = nnx.List([Refinement(inputs, outputs, init) for _ in adjacency])
+        self.adjacency = parameter(adjacency)
+        self.alpha = parameter(np.zeros(1))
+        self.norm = BatchNorm(np.full(outputs, 1e-6))
+        self.shortcut = shortcut(inputs, outputs, init)
+
+    def __call__(self, x: Features, rows: Rows) -> Features:
+        # The projections are affine, so the mean over time can come before them.
+        mean = x.mean(2, keepdims=True)
+        alpha, adjacency = self.alpha[...].astype(x.dtype), self.adjacency[...].astype(x.dtype)
+        parts = (
+            mix_by_channel(alpha * subset(mean) + shared[..., None], subset.value(x))
+            for subset, shared in zip(self.subsets, adjacency, strict=True)
+        )
+        return self.norm(add_up(parts), rows) + self.shortcut(x, rows)
+
+
+class TemporalUnit(nnx.Module):
+    def __init__(self, width: int, stride: int, init: Init):
+        self.branches = MultiScale(width, 5, (1, 2), stride, init)
+        self.norm = BatchNorm(init.rng.normal(1, 0.02, width))
+
+    def __call__(self, x: Features, rows: Rows) -> Features:
+        return self.norm(self.branches(x, rows), rows)
+
+
+class CTRGCN(STGCN):
+    """ST-GCN's stack, with a graph for each clip and channel, and an input norm for each slot."""
+
+    scheme = "he"
+    tells_slots_apart = True
+
+    def spatial_unit(self, inputs: int, outputs: int, plan: Plan, init: Init) -> nnx.Module:
+        return SpatialUnit(inputs, outputs, graph.in_out(plan.skeleton), init)
+
+    def temporal_unit(self, width: int, stride: int, init: Init) -> nnx.Module:
+        return TemporalUnit(width, stride, init)
+
+    def head_deviation(self, classes: int) -> float:
+        return float(np.sqrt(2 / classes))

@@ -1,0 +1,1 @@
+"""Devices, hosts and caches: the only place that asks what the hardware is."""

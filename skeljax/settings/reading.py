@@ -1,0 +1,36 @@
+"""The settings of the group `reading`."""
+
+import dataclasses
+import math
+
+from skeljax.settings.fields import setting
+
+BODY_CHOICES = ("tracked", "energy", "first")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How files become clips. Prediction reads with the settings of training."""
+
+    bodies: str = setting(
+        "tracked",
+        "Which bodies are kept: tracked by id or position, those with the most energy, or the "
+        "first that the file lists.",
+        BODY_CHOICES,
+    )
+    slots: int = setting(2, "The most bodies that are kept from a clip.", within=(1, math.inf))
+    max_frames: int = setting(300, "Longer clips are thinned to this.", within=(1, math.inf))
+    skeleton: str = setting(
+        "", "A built-in layout or a JSON file, for files that do not name their joints."
+    )
+    split: str = setting("", "The split of a processed dataset that holds several, such as xsub.")
+    dimensions: int = setting(
+        0, "With 2 a third value is a confidence, with 3 it is z; 0 lets the data say.", (0, 2, 3)
+    )
+    fps: float = setting(0.0, "The frame rate of files that do not state theirs; 0 is unknown.")
+    repair: bool = setting(
+        True, "Removes padding, placeholders, stray joints and false people from each clip."
+    )
+    keep_copies_together: bool = setting(
+        True, "An automatic split keeps each person, and copies such as c1_flip, on one side."
+    )

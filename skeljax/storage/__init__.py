@@ -1,0 +1,1 @@
+"""Checkpoints and work directories."""

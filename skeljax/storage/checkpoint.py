@@ -1,0 +1,108 @@
+"""A checkpoint: a folder with named arrays (Orbax) and the JSON that describes them."""
+
+import errno
+import hashlib
+import logging
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from skeljax.core import files
+from skeljax.errors import UserError
+from skeljax.settings.spec import Weights, digest
+
+FORMAT = 1
+DESCRIPTION = "checkpoint.json"
+
+# Orbax logs pages of tracebacks for the errors that it also raises.
+logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
+
+
+class DamagedError(UserError):
+    """A checkpoint that cannot be read, or that no longer holds what was written."""
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    # Arrays are whole and on the host, so no process waits for another and any mesh can load them.
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def save(path: Path, arrays: Weights, description: dict[str, Any]) -> None:
+    """The folder appears whole or not at all."""
+    partial = path.with_name(".partial").absolute()
+    shutil.rmtree(partial, ignore_errors=True)
+    arrays = {name: np.asarray(value) for name, value in arrays.items()}
+    # One vector for each type: Orbax takes milliseconds for every array, and a model has hundreds.
+    index = {name: [value.dtype.name, value.shape] for name, value in arrays.items()}
+    vectors = {
+        dtype: np.concatenate([v.ravel() for v in arrays.values() if v.dtype.name == dtype])
+        for dtype in {value.dtype.name for value in arrays.values()}
+    }
+    try:
+        partial.mkdir(parents=True)
+        _checkpointer().save(partial / "arrays", vectors)
+        (partial / "arrays" / "commit_success.txt").write_text("")  # It names the user's folders.
+        written = sorted(each for each in partial.rglob("*") if each.is_file())
+        checksums = {each.relative_to(partial).as_posix(): _file_digest(each) for each in written}
+        contents = {"sha256": digest(arrays), "files": checksums, "arrays": index}
+        files.write_json(partial / DESCRIPTION, {"format": FORMAT, **description, **contents})
+        files.sync(*partial.rglob("*"), partial)
+        shutil.rmtree(path, ignore_errors=True)  # Only a damaged one is ever written again.
+        partial.rename(path)
+        files.sync(path.parent)
+    except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+        shutil.rmtree(partial, ignore_errors=True)
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: Path, error: Exception) -> UserError:
+    # TensorStore's messages are long, and have the system's own words somewhere within.
+    causes = (os.strerror(code) for code in errno.errorcode)
+    cause = max((each for each in causes if each in str(error)), key=len, default=str(error)[:200])
+    return UserError(
+        f"{path}: could not be written ({cause}). Earlier checkpoints are intact. Make room, and "
+        "the same command continues from them."
+    )
+
+
+def load(path: Path) -> tuple[Weights, dict[str, Any]]:
+    try:
+        header = files.read_json(path / DESCRIPTION)
+        newer = header["format"] > FORMAT
+        # The files come first, so that no damaged byte reaches TensorStore.
+        checksums = header.get("files", {})
+        intact = all(_file_digest(path / name) == known for name, known in checksums.items())
+        if intact and not newer:
+            arrays = _read_arrays(path, header["arrays"])
+            intact = digest(arrays) == header["sha256"]
+    except (MemoryError, PermissionError):  # Nothing is wrong with it, so it must not be replaced.
+        raise
+    except Exception as error:  # Orbax and TensorStore have no common exception
+        raise DamagedError(f"{path}: this checkpoint is damaged and cannot be read.") from error
+    if newer:
+        raise UserError(f"{path}: written in format {header['format']}. Upgrade skeljax.")
+    if not intact:
+        raise DamagedError(f"{path}: this checkpoint is damaged; its checksum does not match.")
+    return arrays, header
+
+
+def _read_arrays(path: Path, index: dict[str, Any]) -> Weights:
+    vectors = dict(_checkpointer().restore(path.absolute() / "arrays"))
+    arrays = {}
+    for name, (dtype, shape) in index.items():
+        flat, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])
+        arrays[name] = flat.reshape(shape)
+    return arrays

@@ -1,0 +1,111 @@
+"""The tuned products against their plain definitions, in value and gradient."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skeljax.models import layers
+from skeljax.models.packing import Rows
+from skeljax.ops import products, spectral
+
+
+def assert_same(ours, plain, *shapes):
+    def with_gradients(function, *arrays):
+        value, pull_back = jax.vjp(function, *arrays)
+        return value, *pull_back(jnp.cos(jnp.arange(value.size).reshape(value.shape) * 1.0))
+
+    rng = np.random.default_rng(0)
+    with jax.enable_x64():
+        both = jax.jit(lambda *arrays: [with_gradients(f, *arrays) for f in (ours, plain)])
+        for got, expected in zip(*both(*(rng.normal(size=shape) for shape in shapes)), strict=True):
+            np.testing.assert_allclose(got, expected, atol=1e-9)
+
+
+def shifts(frames, size, stride, dilation):
+    """[taps, outputs, frames]: which frame each tap of each output reads."""
+    reads = np.arange(0, frames, stride) + dilation * (np.arange(size)[:, None] - size // 2)
+    return 1.0 * (reads[..., None] == np.arange(frames))
+
+
+@given(st.integers(1, 40), st.sampled_from([3, 5, 9]), st.integers(1, 2), st.integers(1, 4))
+def test_the_fourier_basis_is_exactly_a_convolution(frames, size, stride, dilation):
+    basis = spectral.basis(frames, size, stride, dilation)
+    implied = np.einsum("op,pj,pt->jot", basis.back, basis.taps, basis.frames)
+    np.testing.assert_allclose(implied, shifts(frames, size, stride, dilation), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("frames", "size", "channels", "stride", "dilation", "fourier"),
+    [
+        (7, 3, 2, 2, 2, False),
+        (8, 5, 2, 1, 1, False),
+        (7, 3, 32, 2, 2, False),
+        (9, 9, 48, 1, 1, True),
+        (8, 9, 64, 2, 1, True),
+    ],
+)
+def test_temporal_convolution(frames, size, channels, stride, dilation, fourier):
+    share = spectral.basis(frames, size, stride, dilation).share_of_direct_work(40, channels)
+    assert (share < products.WORTH_TRANSFORMING) == fourier
+    reads = shifts(frames, size, stride, dilation)
+    assert_same(
+        lambda x, w: products.convolve(x, w, stride, dilation),
+        lambda x, w: jnp.einsum("jot,rvtc,jcd->rvod", reads, x, w),
+        (4, 10, frames, channels),
+        (size, channels, channels),
+    )
+
+
+@pytest.mark.parametrize(("frames", "stride"), [(8, 1), (8, 2), (7, 2)])
+def test_depthwise_convolution(frames, stride):
+    assert_same(
+        lambda x, w: products.depthwise(x, w, stride),
+        lambda x, w: jnp.einsum("jot,rvtc,jc->rvoc", shifts(frames, 5, stride, 1), x, w),
+        (3, 2, frames, 4),
+        (5, 4),
+    )
+
+
+@pytest.mark.parametrize("cpu", [True, False])
+@pytest.mark.parametrize(("inputs", "outputs", "own"), [(3, 5, True), (5, 3, True), (4, 4, False)])
+def test_graph_convolution(inputs, outputs, own, cpu, monkeypatch):
+    monkeypatch.setattr(products, "on_cpu", lambda: cpu)
+    mask = np.stack([np.eye(6) if own else np.ones((6, 6)), np.ones((6, 6))])
+    assert_same(
+        lambda x, a, w: products.graph_convolve(x, a * mask, w, own),
+        lambda x, a, w: jnp.einsum("kvw,rvtc,kcd->rwtd", a * mask, x, w),
+        (2, 6, 3, inputs),
+        (2, 6, 6),
+        (2, inputs, outputs),
+    )
+
+
+def test_a_graph_for_each_channel():
+    plain = lambda graph, x: (graph[:, :, :, None] * x[:, None]).sum(2)  # noqa: E731
+    assert_same(products.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
+
+
+def test_swish():
+    assert_same(lambda x: layers.swish(400 * x**3), lambda x: jax.nn.silu(400 * x**3), (50,))
+
+
+def test_a_weighted_row_normalises_as_so_many_copies():
+    copies = np.array([0, 1, 1, 1, 3])
+
+    def weighted(x):
+        rows = Rows(jnp.zeros(4, int), jnp.array([1.0, 3, 0, 1]), dtype=x.dtype)
+        return layers.BatchNorm(np.ones(2))(x, rows)[copies]
+
+    plain = lambda x: jax.nn.standardize(x[copies], (0, 1, 2), epsilon=1e-5)  # noqa: E731
+    assert_same(weighted, plain, (4, 3, 5, 2))
+
+
+def test_batch_norm_survives_pixel_offsets():
+    x = np.random.default_rng(0).normal(4000, 0.3, (4, 5, 50, 2)).astype(np.float32)
+    norm = layers.BatchNorm(np.ones(2))
+    np.testing.assert_allclose(norm(x, Rows(jnp.zeros(4, int), jnp.ones(4))).std(), 1, rtol=1e-2)
+    expected = 0.9 + 0.1 * x.astype(float).var((0, 1, 2), ddof=1)
+    np.testing.assert_allclose(norm.variance[...], expected, rtol=1e-4)
