@@ -16,11 +16,19 @@ from skeljax.skeleton import Skeleton
 
 @dataclasses.dataclass(frozen=True)
 class Clip:
-    """One recording at its true length. Bodies are in order of importance."""
+    """One recording at its true length. Bodies are in order of importance.
+
+    The fields from `up` on are what the file states. Frame `i` of the clip is the file's frame
+    `start + i * step`, and that number divided by `fps` is its time in seconds.
+    """
 
     joints: Float[np.ndarray, "M T V C"]
     skeleton: Skeleton
     confidence: Float[np.ndarray, "M T V"] | None = None
+    up: str = ""  # the axis that points up, such as "y", "-y" or "z"; "" if it is not stated
+    fps: float = 0.0  # the file's frame numbers per second; 0 if unknown
+    start: float = 0  # the file's number of the first frame
+    step: float = 1  # 5 if the file holds only every fifth frame
 
     def __post_init__(self) -> None:
         """Stores float32, and turns joints that are not finite into unseen ones."""
@@ -47,9 +55,20 @@ class Clip:
         return self.joints.shape[1]
 
     def take(self, bodies: Any = slice(None), frames: Any = slice(None)) -> "Clip":
-        """Some of the bodies and frames, each given as a slice or as indices."""
+        """Some of the bodies and frames, each given as a slice or as indices.
+
+        `start` and `step` follow, so that the first and the last frame keep their numbers.
+        """
         confidence = None if self.confidence is None else self.confidence[bodies][:, frames]
-        return Clip(self.joints[bodies][:, frames], self.skeleton, confidence)
+        places = np.arange(len(self))[frames].tolist() or [0]
+        spacing = (places[-1] - places[0]) / (len(places) - 1) if places[-1] > places[0] else 1
+        return dataclasses.replace(
+            self,
+            joints=self.joints[bodies][:, frames],
+            confidence=confidence,
+            start=self.start + places[0] * self.step,
+            step=self.step if spacing == 1 else self.step * spacing,
+        )
 
     def thinned(self, frames: int) -> "Clip":
         """At most that many frames, evenly spaced."""
@@ -70,7 +89,7 @@ class Clip:
             )
         joints = np.where(source[:, None] >= 0, self.joints[:, :, source], 0)
         confidence = None if self.confidence is None else self.confidence[:, :, source]
-        return Clip(joints, skeleton, confidence)
+        return dataclasses.replace(self, joints=joints, skeleton=skeleton, confidence=confidence)
 
 
 class Batch(NamedTuple):

@@ -59,6 +59,7 @@ class Index:
     sides: np.ndarray
     digests: np.ndarray  # str: equal for clips with equal values
     bodies: np.ndarray  # slots that are not empty
+    lengths: np.ndarray | None = None  # frames before thinning; older prepared folders lack them
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Split:
     groups: np.ndarray | None = None  # in place of the entries' groups
     notes: Sequence[str] = ()
     classes: int | None = None  # if the protocol uses only the first so many
+    validation: np.ndarray | None = None  # those training clips that the source marks so
 
 
 def split_as_listed(index: Index) -> Split:

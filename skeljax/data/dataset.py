@@ -27,3 +27,9 @@ class Dataset:
     notes: tuple[str, ...] = ()  # sentences that results must carry: generated, partial, ...
     # Named parts of the test split that are scored as well, as positions.
     subsets: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    # The source's own validation clips, if it has test clips too: some of the positions in `train`.
+    validation: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
+    # int32 [N]: each clip's frames before thinning. None for data that version 0.1 prepared.
+    lengths: np.ndarray | None = None
+    digests: np.ndarray | None = None  # str [N]: equal for clips with equal values
+    folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one

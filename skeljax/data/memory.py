@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from skeljax.core.clip import Clip, ClipShape
+from skeljax.data.catalogue import Repaired
 from skeljax.data.dataset import Dataset
 from skeljax.data.split import hold_out
 from skeljax.errors import UserError
@@ -15,13 +16,16 @@ TEST_SHARE = 0.2
 
 
 def in_memory(
-    clips: Sequence[Clip],
+    clips: Sequence[Clip | Repaired],
     labels: Sequence[str | int],
     reading: Reading,
     is_test: Sequence[bool] | None = None,
     groups: Sequence[str | int] | None = None,
+    fold: int = 1,
+    folds: str = "",
 ) -> Dataset:
     """Without `is_test`, a stratified fifth is held out, and each group stays on one side."""
+    clips = [clip.clip if isinstance(clip, Repaired) else clip for clip in clips]
     for name, column in (("labels", labels), ("test flags", is_test), ("groups", groups)):
         if column is not None and len(column) != len(clips):
             raise UserError(f"There are {len(clips)} clips but {len(column)} {name}.")
@@ -36,7 +40,11 @@ def in_memory(
         digest.update(clip.joints.tobytes())
         digest.update(b"" if clip.confidence is None else clip.confidence.tobytes())
     owners = np.array([""] * len(clips) if groups is None else groups, str)
-    test = hold_out(indices, owners, TEST_SHARE, 0) if is_test is None else np.array(is_test, bool)
+    test = (
+        hold_out(indices, owners, TEST_SHARE, fold - 1)
+        if is_test is None
+        else np.array(is_test, bool)
+    )
     if test.all() or not test.any():
         raise UserError("Some clips must be for training, and some for testing.")
     digest.update(repr([classes.tolist(), indices.tolist(), test.tolist()]).encode())
@@ -59,4 +67,5 @@ def in_memory(
         test=np.flatnonzero(test),
         fetch=lambda batches: (shape.batch([clips[i] for i in batch]) for batch in batches),
         fingerprint=digest.hexdigest(),
+        lengths=np.array([len(clip) for clip in clips], np.int32),
     )

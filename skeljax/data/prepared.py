@@ -36,7 +36,7 @@ class Prepared:
     notes: tuple[str, ...]
 
     def save(self, folder: Path) -> None:
-        arrays = {name: value for name, value in vars(self.index).items() if name != "classes"}
+        arrays = {name: v for name, v in vars(self.index).items() if isinstance(v, np.ndarray)}
         np.savez_compressed(folder / "index.npz", **arrays)
         skeleton = self.shape.skeleton
         description = {

@@ -20,7 +20,9 @@ from skeljax.errors import UserError
 from skeljax.settings import BODY_CHOICES, Reading
 
 
-def open_dataset(name: str, source: str | Path | None, reading: Reading, fold: int = 1) -> Dataset:
+def open_dataset(
+    name: str, source: str | Path | None, reading: Reading, fold: int = 1, folds: str = ""
+) -> Dataset:
     """The dataset `name`, from `source`: its zip archives, or the folders they unpack to."""
     if name not in DATASETS:
         raise UserError(f"There is no dataset {name!r}. Choose from {', '.join(DATASETS)}.")
@@ -93,6 +95,7 @@ def _dataset(
 
     numbers = np.flatnonzero(train | test)
     classes = index.classes[: split.classes]
+    validation = False if split.validation is None else split.validation
 
     def fetch(positions: Iterable[np.ndarray]) -> Iterator[Batch]:
         return pipeline.fetch(folder, shape, (numbers[batch] for batch in positions))
@@ -111,6 +114,9 @@ def _dataset(
         fingerprint=_fingerprint(index, classes, numbers, test),
         notes=tuple(notes),
         subsets={key: np.flatnonzero(mask[numbers]) for key, mask in subsets.items()},
+        validation=np.flatnonzero((train & validation)[numbers]),
+        lengths=None if index.lengths is None else index.lengths[numbers],
+        digests=index.digests[numbers],
     )
 
 

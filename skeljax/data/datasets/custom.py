@@ -90,7 +90,7 @@ def split(source: Path, fold: int, index: Index) -> Split:
         )
     if untested := classes[np.setdiff1d(index.labels, index.labels[test])].tolist():
         notes.append(f"Classes without a test clip: {len(untested):,}, such as {untested[0]!r}.")
-    return Split(~test, test, notes=notes)
+    return Split(~test, test, notes=notes, validation=validation & ~test)
 
 
 def _automatic(source: Path, fold: int, index: Index) -> np.ndarray:
