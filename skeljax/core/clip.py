@@ -4,6 +4,7 @@ A joint that was not seen has all its coordinates at zero. So has every joint of
 """
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -54,6 +55,13 @@ class Clip:
     def __len__(self) -> int:
         return self.joints.shape[1]
 
+    @property
+    def digest(self) -> str:
+        """Equal for clips with equal values."""
+        digest = hashlib.sha256(repr(self.joints.shape).encode() + self.joints.tobytes())
+        digest.update(b"" if self.confidence is None else self.confidence.tobytes())
+        return digest.hexdigest()[:24]
+
     def take(self, bodies: Any = slice(None), frames: Any = slice(None)) -> "Clip":
         """Some of the bodies and frames, each given as a slice or as indices.
 
@@ -90,6 +98,19 @@ class Clip:
         joints = np.where(source[:, None] >= 0, self.joints[:, :, source], 0)
         confidence = None if self.confidence is None else self.confidence[:, :, source]
         return dataclasses.replace(self, joints=joints, skeleton=skeleton, confidence=confidence)
+
+
+def joined(pieces: Sequence[Clip]) -> Clip:
+    """Consecutive clips as one. Bodies that a piece lacks are absent there."""
+    first = pieces[0]
+    scored = any(piece.confidence is not None for piece in pieces)
+    slots = max(len(piece.joints) for piece in pieces)
+    shape = ClipShape(first.skeleton, first.joints.shape[-1], scored, slots, 0)
+    batches = [dataclasses.replace(shape, max_frames=len(piece)).batch([piece]) for piece in pieces]
+    joints = np.concatenate([batch.joints[0] for batch in batches], 1)
+    scores = [batch.confidence[0] for batch in batches if batch.confidence is not None]
+    confidence = np.concatenate(scores, 1) if scored else None
+    return dataclasses.replace(first, joints=joints, confidence=confidence)
 
 
 class Batch(NamedTuple):

@@ -33,3 +33,4 @@ class Dataset:
     lengths: np.ndarray | None = None
     digests: np.ndarray | None = None  # str [N]: equal for clips with equal values
     folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one
+    up: str = ""  # the axis that points up in every clip, if that is known

@@ -46,7 +46,8 @@ def perform(action: int, subject: int, take: int) -> Clip:
         bodies = np.stack([body - body[-1, 0] * (1, 0, 1) - back for body in (one, other)])
         bodies[1] *= (-1, 1, -1)
         heading = rng.choice([90, 270]) + rng.uniform(-35, 35)
-    return Clip(_film(bodies[:, ::-1] if script.backwards else bodies, heading, rng), SKELETON)
+    joints = _film(bodies[:, ::-1] if script.backwards else bodies, heading, rng)
+    return Clip(joints, SKELETON, up="y")
 
 
 def _play(

@@ -68,4 +68,5 @@ def in_memory(
         fetch=lambda batches: (shape.batch([clips[i] for i in batch]) for batch in batches),
         fingerprint=digest.hexdigest(),
         lengths=np.array([len(clip) for clip in clips], np.int32),
+        up=clips[0].up,
     )

@@ -34,6 +34,7 @@ class Prepared:
     index: Index
     shape: ClipShape  # just large enough for every clip
     notes: tuple[str, ...]
+    up: str = ""  # the axis that points up in every clip, if that is known
 
     def save(self, folder: Path) -> None:
         arrays = {name: v for name, v in vars(self.index).items() if isinstance(v, np.ndarray)}
@@ -43,6 +44,7 @@ class Prepared:
             "classes": self.index.classes,
             "shape": vars(self.shape) | {"skeleton": [skeleton.name, skeleton.tree]},
             "notes": self.notes,
+            "up": self.up,
             "shard_bytes": _shard_bytes(folder),
         }
         (folder / "index.json").write_text(json.dumps(description))
@@ -60,7 +62,8 @@ class Prepared:
             return None
         shape = description["shape"]
         shape["skeleton"] = Skeleton.from_tree(*shape["skeleton"])
-        return cls(index, ClipShape(**shape), tuple(description["notes"]))
+        notes, up = tuple(description["notes"]), description.get("up", "")
+        return cls(index, ClipShape(**shape), notes, up)
 
 
 def _shard_bytes(folder: Path) -> list[int]:

@@ -18,6 +18,9 @@ from skeljax.data.locking import locked
 from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared, data_root
 from skeljax.errors import UserError
 from skeljax.settings import BODY_CHOICES, Reading
+from skeljax.settings.spec import settings_from
+
+_ALWAYS_NAMED = ("bodies", "slots", "max_frames", "skeleton", "split", "dimensions")
 
 
 def open_dataset(
@@ -40,8 +43,12 @@ def open_dataset(
 
 
 def _identity(catalogue: Catalogue, reading: Reading) -> str:
-    settings = FORMAT_VERSION, SHARD_CLIPS, catalogue.version, reading
-    digest = hashlib.sha256(repr(settings).encode())
+    """Names a prepared folder. Later settings count only where they differ from format 1."""
+    values, before = vars(reading), vars(settings_from(Reading, {}))
+    later = [name for name in values if name not in _ALWAYS_NAMED and values[name] != before[name]]
+    settings = ", ".join(f"{name}={values[name]!r}" for name in (*_ALWAYS_NAMED, *sorted(later)))
+    key = f"({FORMAT_VERSION}, {SHARD_CLIPS}, {catalogue.version!r}, Reading({settings}))"
+    digest = hashlib.sha256(key.encode())
     for file in catalogue.files:
         digest.update(repr((file.name, file.size, file.stamp)).encode())
     return digest.hexdigest()[:20]
@@ -117,6 +124,7 @@ def _dataset(
         validation=np.flatnonzero((train & validation)[numbers]),
         lengths=None if index.lengths is None else index.lengths[numbers],
         digests=index.digests[numbers],
+        up=prepared.up,
     )
 
 

@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 
 from skeljax.data import builder, preparation
+from skeljax.data.catalogue import Catalogue
 from skeljax.data.prepared import Prepared, data_root, shard_paths
-from skeljax.data.store import open_dataset
+from skeljax.data.sources import SourceFile
+from skeljax.data.store import _identity, open_dataset
 from skeljax.errors import UserError
 from skeljax.settings import Reading
+from skeljax.settings.spec import settings_from
 from tests import dataset_files as files
 from tests import ntu_files
 
@@ -181,3 +184,12 @@ def test_mistakes_are_named(source, name, where, options, message):
     path = where and Path(source.parent, where)
     with pytest.raises(UserError, match=message):
         open_dataset(name, path, **{"reading": Reading(), **options})
+
+
+def test_data_that_the_first_release_prepared_keeps_its_folder():
+    files = [SourceFile("anywhere.zip", "a1.mat", "all.zip/a1.mat", 1200, 77)]
+    catalogue = Catalogue("utd_mhad", files, list)
+    assert (
+        _identity(catalogue, settings_from(Reading, {"bodies": "first"})) == "d0b147576dc853975771"
+    )
+    assert _identity(catalogue, Reading(bodies="first")) != "d0b147576dc853975771"

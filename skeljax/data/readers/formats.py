@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from skeljax.core.clip import Clip
+from skeljax.core.clip import Clip, joined
 from skeljax.data.readers import (
     alphapose,
     arrays,
@@ -71,10 +69,8 @@ def whole(parts: Iterable[Clip]) -> Clip:
                 "with an index's start and end columns, or predict with --segments."
             )
         clips.append(clip)
-    scores = [clip.confidence for clip in clips if clip.confidence is not None]
-    joints = np.concatenate([clip.joints for clip in clips], 1)
-    filled = joints.any((1, 2, 3))
-    clip = Clip(joints, clips[0].skeleton, np.concatenate(scores, 1) if scores else None)
+    clip = joined(clips)
+    filled = clip.joints.any((1, 2, 3))
     return clip.take(filled if filled.any() else slice(1))
 
 

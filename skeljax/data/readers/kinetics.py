@@ -34,7 +34,7 @@ def read(data: bytes, reading: Reading) -> Clip:
         if reading.bodies == "energy":
             poses = poses[np.lexsort([-poses[..., 2].sum(1), frames])]
         chosen = bodies.first(bodies.Detections(poses, frames, (), length), reading.slots)
-    return Clip(chosen[..., :2], load_skeleton("openpose18"), chosen[..., 2])
+    return Clip(chosen[..., :2], load_skeleton("openpose18"), chosen[..., 2], up="-y")
 
 
 def _people_by_frame(frames: Any) -> dict[int, list[dict]]:

@@ -38,7 +38,7 @@ def read_and_repair(data: bytes, reading: Reading) -> Repaired:
     else:
         choose = {"energy": bodies.by_energy, "first": bodies.first}[reading.bodies]
         joints = choose(detections, reading.slots)
-    return Repaired(Clip(joints, load_skeleton("ntu25")), repairs)
+    return Repaired(Clip(joints, load_skeleton("ntu25"), up="y"), repairs)
 
 
 class _Parser:

@@ -11,4 +11,4 @@ def read(data: bytes, reading: Reading) -> Clip:
     frames = json_object(data).get("skeletons")
     if not isinstance(frames, list) or not frames:
         raise UserError("expected a list of one or more frames under 'skeletons'.")
-    return Clip(numbers(frames, (20, 3), "frame")[None], load_skeleton("kinect20"))
+    return Clip(numbers(frames, (20, 3), "frame")[None], load_skeleton("kinect20"), up="y")

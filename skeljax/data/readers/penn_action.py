@@ -18,4 +18,4 @@ def read(data: bytes, reading: Reading) -> Clip:
     x, y, visibility = arrays
     placeholder = (visibility == 0) & (x <= 1) & (y <= 1)
     joints = np.where(placeholder[..., None], 0, np.dstack([x, y]))
-    return Clip(joints[None], load_skeleton("penn13"), visibility[None] > 0)
+    return Clip(joints[None], load_skeleton("penn13"), visibility[None] > 0, up="-y")

@@ -38,7 +38,7 @@ def read(data: bytes, reading: Reading) -> Clip:
     normalised = np.reshape([rows[frame] for frame in sorted(rows)], (-1, 2, 15, 3)).swapaxes(0, 1)
     with np.errstate(over="ignore"):
         joints = np.where(normalised.any(-1, keepdims=True), normalised * _SCALE + _OFFSET, 0)
-    return Clip(joints[: reading.slots], load_skeleton("sbu15"))
+    return Clip(joints[: reading.slots], load_skeleton("sbu15"), up="y", start=int(min(rows)))
 
 
 def _fields(line: str, number: int) -> list[str]:

@@ -17,4 +17,4 @@ def read(data: bytes, reading: Reading) -> Clip:
     joints = np.atleast_3d(joints)  # MATLAB drops a last axis of one frame
     if joints.shape[:-1] != (20, 3) or not joints.size:
         raise UserError(f"d_skel has the shape {joints.shape}, not [20, 3, frames].")
-    return Clip(joints[_SDK_ORDER].transpose(2, 0, 1)[None], load_skeleton("kinect20"))
+    return Clip(joints[_SDK_ORDER].transpose(2, 0, 1)[None], load_skeleton("kinect20"), up="y")
