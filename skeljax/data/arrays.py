@@ -4,18 +4,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from skeljax.core.clip import Clip
+from skeljax.data import cleaning
+from skeljax.data.catalogue import Repaired
 from skeljax.data.readers.arrays import clip_from_array
-from skeljax.errors import blaming
+from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
 
 
-def clips_from_arrays(arrays: Sequence[Any], skeleton: str | Path, reading: Reading) -> list[Clip]:
-    """Wraps users' arrays. Unless `reading` says, the first decides between 2-D and 3-D."""
-    layout, dimensions, clips = load_skeleton(skeleton), reading.dimensions or None, []
+def clips_from_arrays(
+    arrays: Sequence[Any], skeleton: str | Path, reading: Reading
+) -> list[Repaired]:
+    """Wraps and cleans users' arrays. An array of nobody may be None, or have no frames.
+
+    Unless `reading` says, the first that shows somebody decides between 2-D and 3-D.
+    """
+    layout, dimensions = load_skeleton(skeleton), reading.dimensions or None
+    found: dict[int, Repaired] = {}
     for index, array in enumerate(arrays):
+        if array is None or (hasattr(array, "__len__") and not len(array)):
+            continue
         with blaming(f"Clip {index}"):
-            clips.append(clip_from_array(array, layout, dimensions=dimensions))
-        dimensions = clips[0].joints.shape[-1]
-    return clips
+            clip = clip_from_array(array, layout, dimensions=dimensions)
+            if (cleaned := cleaning.clean(clip, reading)).clip.joints.any():
+                found[index], dimensions = cleaned, dimensions or clip.joints.shape[-1]
+    if not found:
+        raise UserError("Nobody is seen in any of the clips.")
+    empty = Repaired(cleaning.nobody(layout, found[min(found)].clip.joints.shape[-1]), ())
+    return [found.get(index, empty) for index in range(len(arrays))]

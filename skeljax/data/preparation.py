@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import os
 import signal
 import sys
@@ -11,13 +10,15 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import numpy as np
 from tqdm import tqdm
 
 from skeljax.core.clip import Clip, ClipShape
-from skeljax.data.catalogue import Catalogue, Entry, Index, Repaired
+from skeljax.data import cleaning, conventions
+from skeljax.data.catalogue import Catalogue, Entry, Index
 from skeljax.data.prepared import REPORT, SHARD_CLIPS, Prepared
 from skeljax.errors import UserError
 from skeljax.settings import Reading
@@ -25,7 +26,17 @@ from skeljax.settings import Reading
 PARALLEL_BYTES = 200 << 20  # a smaller source is read sooner than processes start
 _MOST_PROCESSES = 8  # more would wait for the one that writes
 _ERRORS_SHOWN = 8
-_Results = Generator[Repaired | UserError, None, None]
+
+
+class _Stored(NamedTuple):
+    """A clip as it is stored: within the limits of the settings, and without empty last slots."""
+
+    clip: Clip
+    repairs: Sequence[str]
+    length: int  # before thinning
+
+
+_Results = Generator[_Stored | UserError, None, None]
 
 
 def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: Path) -> None:
@@ -59,9 +70,11 @@ def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: P
         sides=np.array([entry.side for entry in entries]),
         digests=np.array(survey.digests),
         bodies=np.array(survey.bodies, np.int32),
+        lengths=np.array(survey.lengths, np.int32),
     )
     assert survey.shape is not None
-    Prepared(index, survey.shape, tuple(listing.notes)).save(folder)
+    notes = (*listing.notes, *cleaning.summary(survey.repairs))
+    Prepared(index, survey.shape, notes, survey.up).save(folder)
     lines = [f"{clip_id}\tdropped\t{why}" for clip_id, why in listing.dropped.items()]
     _write_lines(folder / REPORT, ["clip\toutcome\twhy", *lines, *survey.report])
 
@@ -72,32 +85,44 @@ class _Survey:
 
     damage_list: Path
     shape: ClipShape | None = None
+    up: str = ""  # that of the first clip, onto which the others are turned
     digests: list[str] = dataclasses.field(default_factory=list)
     bodies: list[int] = dataclasses.field(default_factory=list)
+    lengths: list[int] = dataclasses.field(default_factory=list)
+    repairs: list[Sequence[str]] = dataclasses.field(default_factory=list)
     report: list[str] = dataclasses.field(default_factory=list)
 
     def check(
-        self, entries: Sequence[Entry], results: Iterator[Repaired | UserError]
+        self, entries: Sequence[Entry], results: Iterator[_Stored | UserError]
     ) -> Iterator[tuple[Entry, Clip]]:
         """After a bad clip, yields no more but reads on, so as to name all bad clips at once."""
         errors: list[str] = []
+        waiting = []  # a clip of nobody takes its layout from the first that shows somebody
         for entry, result in zip(entries, results, strict=True):
             try:
                 if isinstance(result, UserError):
                     raise result
-                self._add(entry, result)
+                waiting.append((entry, result._replace(clip=self._matched(result.clip))))
             except UserError as error:
                 errors.append(f"{entry.origin}: {error}")
-            else:
-                if not errors:
-                    yield entry, result.clip
+            if errors:
+                waiting.clear()
+            elif self.shape:
+                yield from (self._add(self.shape, *each) for each in waiting)
+                waiting.clear()
         if errors:
             raise UserError(self._describe(errors))
+        if not self.shape:
+            raise UserError("Nobody is seen in any clip of the source.")
 
-    def _add(self, entry: Entry, result: Repaired) -> None:
-        clip = result.clip
+    def _matched(self, clip: Clip) -> Clip:
+        """Checks a clip against those before it, and makes room for it in the shape."""
+        if not clip.joints.any():
+            return clip
         slots, frames, _, dimensions = clip.joints.shape
-        shape = self.shape or ClipShape(clip.skeleton, dimensions, False, 1, 1)
+        if not self.shape:
+            self.shape, self.up = ClipShape(clip.skeleton, dimensions, False, 1, 1), clip.up
+        shape = self.shape
         if (clip.skeleton, dimensions) != (shape.skeleton, shape.dimensions):
             raise UserError(
                 f"has {dimensions}-D joints of {clip.skeleton.name}, but the clips before it have "
@@ -109,15 +134,24 @@ class _Survey:
             slots=max(shape.slots, slots),
             max_frames=max(shape.max_frames, frames),
         )
-        digest = hashlib.sha256(repr(clip.joints.shape).encode() + clip.joints.tobytes())
-        digest.update(b"" if clip.confidence is None else clip.confidence.tobytes())
-        self.digests.append(digest.hexdigest()[:24])
+        if clip.up and self.up and clip.up != self.up:
+            matrix = conventions.turn(clip.up, self.up, dimensions)
+            return conventions.transformed(clip, matrix, self.up)
+        return clip
+
+    def _add(self, shape: ClipShape, entry: Entry, stored: _Stored) -> tuple[Entry, Clip]:
+        clip, repairs, length = stored
         self.bodies.append(int(clip.joints.any((1, 2, 3)).sum()))
         if not self.bodies[-1]:
+            clip = cleaning.nobody(shape.skeleton, shape.dimensions)
             why = "no body: left out of training, but kept in a test split"
-            self.report.append(f"{entry.id}\tempty\t{'; '.join([*result.repairs, why])}")
-        elif result.repairs:
-            self.report.append(f"{entry.id}\trepaired\t{'; '.join(result.repairs)}")
+            self.report.append(f"{entry.id}\tempty\t{'; '.join([*repairs, why])}")
+        elif repairs:
+            self.report.append(f"{entry.id}\trepaired\t{'; '.join(repairs)}")
+        self.digests.append(clip.digest)
+        self.lengths.append(length)
+        self.repairs.append(repairs)
+        return entry, clip
 
     def _describe(self, errors: list[str]) -> str:
         lines = errors[:_ERRORS_SHOWN]
@@ -128,20 +162,16 @@ class _Survey:
         return "\n".join([*lines, f"Nothing was prepared. Replace or remove {them}."])
 
 
-def _read(entry: Entry, reading: Reading) -> Repaired | UserError:
-    """The clip as it is stored: within the limits of `reading`, and without empty last slots."""
+def _read(entry: Entry, reading: Reading) -> _Stored | UserError:
     try:
-        result = entry.read()
+        whole, repairs = cleaning.clean(entry.read(), reading)
     except UserError as error:
         return UserError(str(error))  # without the traceback, which holds the file's content
-    whole, repairs = result if isinstance(result, Repaired) else (result, ())
     clip = whole.take(slice(reading.slots)).thinned(reading.max_frames)
     if len(clip) < len(whole):
         repairs = [*repairs, f"thinned from {len(whole)} to {len(clip)} frames"]
     filled = np.flatnonzero(clip.joints.any((1, 2, 3)))
-    if filled.size:
-        return Repaired(clip.take(slice(filled[-1] + 1)), repairs)
-    return Repaired(Clip(np.zeros((1, 1, *clip.joints.shape[2:])), clip.skeleton), repairs)
+    return _Stored(clip.take(slice(filled.max(initial=0) + 1)), repairs, len(whole))
 
 
 def _read_here(entries: Sequence[Entry], reading: Reading) -> _Results:

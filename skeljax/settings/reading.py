@@ -6,6 +6,7 @@ import math
 from skeljax.settings.fields import setting
 
 BODY_CHOICES = ("tracked", "energy", "first")
+UP_CHOICES = ("", "x", "y", "z", "-x", "-y", "-z")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,20 @@ class Reading:
     split: str = setting("", "The split of a processed dataset that holds several, such as xsub.")
     dimensions: int = setting(
         0, "With 2 a third value is a confidence, with 3 it is z; 0 lets the data say.", (0, 2, 3)
+    )
+    up: str = setting(
+        "",
+        "The axis that points up, where files do not state it. Clips are turned so that y is up, "
+        "or in 2-D down, as in an image.",
+        UP_CHOICES,
+    )
+    axes: str = setting(
+        "", "Which of a joint's values are x, y and z: y,x for MoveNet, or x,z,-y, for instance."
+    )
+    scale: float = setting(
+        1.0,
+        "Multiplies the coordinates, for a model that depends on units: 0.001 for millimetres.",
+        within=(1e-12, 1e12),
     )
     fps: float = setting(0.0, "The frame rate of files that do not state theirs; 0 is unknown.")
     repair: bool = setting(

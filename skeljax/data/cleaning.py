@@ -1,0 +1,91 @@
+"""Mends the flaws that pose data has. Every clip passes through here before it is thinned."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from skeljax.core.clip import Clip
+from skeljax.data import conventions
+from skeljax.data.catalogue import Repaired
+from skeljax.data.flaws import find_flaws
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
+
+PADDING = "empty frames at the ends"
+FALSE_PEOPLE = "sightings of false people"
+PLACEHOLDERS = "placeholder joints"
+STRAY = "stray joints"
+DOUBTFUL = "misplaced joints of low confidence"
+KINDS = (PADDING, FALSE_PEOPLE, PLACEHOLDERS, STRAY, DOUBTFUL)
+IMAGE_DEPTH = "MediaPipe's image z was left out, since it is not in the units of x and y."
+
+
+def repair(clip: Clip) -> tuple[Clip, dict[str, int]]:
+    """The clip without its flaws, and how many there were of each kind that it had.
+
+    A wrong joint becomes unseen, a false person loses their slot, and empty frames at either end
+    are cut off. A clip without flaws is given back as it is.
+    """
+    if not clip.joints.any():
+        return clip, {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        flaws = find_flaws(clip.joints, clip.confidence, clip.skeleton)
+    counts = {
+        FALSE_PEOPLE: flaws.false_people.any(2).sum(),
+        PLACEHOLDERS: flaws.placeholders.sum(),
+        STRAY: flaws.stray.sum(),
+        DOUBTFUL: flaws.doubtful.sum(),
+    }
+    if any(counts.values()):
+        wrong = flaws.all
+        clip = dataclasses.replace(clip, joints=np.where(wrong[..., None], 0, clip.joints))
+        emptied = wrong.any((1, 2)) & ~clip.joints.any((1, 2, 3))
+        clip = clip if emptied.all() else clip.take(~emptied)
+    shown = np.flatnonzero(clip.joints.any((0, 2, 3)))
+    if shown.size and (padding := len(clip) - (shown[-1] + 1 - shown[0])):
+        clip, counts[PADDING] = clip.take(frames=slice(shown[0], shown[-1] + 1)), padding
+    return clip, {kind: int(counts[kind]) for kind in KINDS if counts.get(kind)}
+
+
+def clean(read: Clip | Repaired, reading: Reading) -> Repaired:
+    """A clip as a dataset keeps it: repaired, and with the axes that the settings ask for."""
+    clip, phrases = read if isinstance(read, Repaired) else (read, ())
+    phrases = list(phrases)
+    flat = reading.dimensions == 2 or (reading.repair and not reading.dimensions)
+    if flat and not reading.axes and conventions.has_image_depth(clip):
+        clip = conventions.without_depth(clip)
+        phrases.append(IMAGE_DEPTH)
+    if reading.repair:
+        clip, counts = repair(clip)
+        phrases += [f"{kind}: {count}" for kind, count in counts.items()]
+    matrix, up = conventions.stated_axes(clip, reading)
+    return Repaired(conventions.transformed(clip, reading.scale * matrix, up), phrases)
+
+
+def nobody(skeleton: Skeleton, dimensions: int) -> Clip:
+    """What a dataset keeps of a clip in which nobody was found."""
+    return Clip(np.zeros((1, 1, len(skeleton), dimensions)), skeleton)
+
+
+def listed(counts: dict[str, int]) -> str:
+    """Counts of repairs in words."""
+    return ", ".join(f"{kind} ({counts[kind]:,})" for kind in KINDS if kind in counts)
+
+
+def summary(repairs: Iterable[Sequence[str]]) -> list[str]:
+    """The notes of a dataset, from the phrases that `clean` gave for each of its clips."""
+    totals: collections.Counter[str] = collections.Counter()
+    clips, mended, flattened = 0, 0, False
+    for phrases in repairs:
+        parts = (phrase.rpartition(": ") for phrase in phrases)
+        own = {kind: int(count) for kind, _, count in parts if kind in KINDS}
+        totals.update(own)
+        clips, mended, flattened = (
+            clips + 1,
+            mended + bool(own),
+            flattened or IMAGE_DEPTH in phrases,
+        )
+    notes = [f"Repair changed {mended:,} of {clips:,} clips. It removed {listed(totals)}."]
+    return notes * bool(mended) + [IMAGE_DEPTH] * flattened
