@@ -1,15 +1,34 @@
-"""Files that are replaced whole or not at all."""
+"""Files on a local or mounted disk, which are replaced whole or not at all."""
 
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from skeljax.errors import UserError
 
+_ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?:/+|$)(.*)")  # a Path keeps one of two slashes
+
+
+def local_path(path: str | Path) -> Path:
+    """Refuses an address such as gs://bucket/run, which would become a local folder named `gs:`.
+
+    Args:
+        path: What the user gave, as text or as a Path that has not been made absolute.
+    """
+    if address := _ADDRESS.match(str(path)):
+        raise UserError(
+            f"{address[1]}://{address[2]} is an address, and skeljax needs a path on a disk. Mount "
+            "the storage and give a path in it. For a bucket, use `gcsfuse BUCKET FOLDER` on "
+            "Google Cloud, or `rclone mount` elsewhere."
+        )
+    return Path(path)
+
 
 def write_bytes(path: Path, data: bytes) -> None:
+    local_path(path)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -25,8 +44,8 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def sync(*paths: Path) -> None:
-    """Waits until these files and folders would survive a power cut. Windows has no such call."""
-    for path in paths if os.name == "posix" else ():
+    """Waits until these files and folders would survive a power cut."""
+    for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)

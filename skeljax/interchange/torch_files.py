@@ -46,6 +46,10 @@ _ADMITTED = {
     ("torch._utils", "_rebuild_tensor_v2"): lambda *fields: _Tensor(*fields[:4]),
     ("torch._utils", "_rebuild_parameter"): lambda tensor, *_: tensor,
     **{("torch", f"{name}Storage"): name for name in _TYPES},
+    # MMAction2 saves its log of training, `message_hub`. These inert stand-ins read past it.
+    ("mmengine.logging.history_buffer", "HistoryBuffer"): dict,
+    ("mmengine.config.config", "ConfigDict"): dict,
+    ("builtins", "getattr"): lambda *_: None,
 }
 
 

@@ -1,5 +1,7 @@
 import collections
 import pickle
+import sys
+import types
 import zipfile
 
 import numpy as np
@@ -66,6 +68,40 @@ def test_nothing_is_executed(tmp_path, legacy):
     with pytest.raises(UserError, match=r"would run code.*state_dict"):
         read_state(file)
     assert not (tmp_path / "touched").exists()
+
+
+class HistoryBuffer:
+    """Pickles as MMEngine's does: arrays, and its own methods by way of `getattr`."""
+
+    __module__ = "mmengine.logging.history_buffer"
+
+    def __init__(self):
+        self.history, self.statistics_methods = np.ones(3), {"mean": HistoryBuffer.mean}
+
+    def mean(self):
+        raise AssertionError("A method of the file's class was called.")
+
+    mean.__module__ = __module__
+
+
+@containers
+def test_the_log_of_mmaction2_is_skipped(tmp_path, legacy, monkeypatch):
+    for name in ("mmengine", HistoryBuffer.__module__):
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(HistoryBuffer=HistoryBuffer))
+    content = {"state_dict": STATE, "message_hub": {"log_scalars": {"loss": HistoryBuffer()}}}
+    file = write_checkpoint(tmp_path / "a", content, legacy)
+    assert b"getattr" in file.read_bytes()
+    np.testing.assert_equal(read_state(file), STATE)
+
+
+def test_getattr_reaches_nothing(tmp_path):
+    # getattr(OrderedDict, "fromkeys")([]) would succeed if the attribute were fetched.
+    call = b"c__builtin__\ngetattr\nccollections\nOrderedDict\nVfromkeys\n\x86R]\x85R."
+    assert pickle.loads(b"\x80\x02" + call) == {}
+    with zipfile.ZipFile(tmp_path / "a", "w") as archive:
+        archive.writestr("archive/data.pkl", call)
+    with pytest.raises(UserError, match="not callable"):
+        read_state(tmp_path / "a")
 
 
 @containers
