@@ -84,6 +84,11 @@ class Clip:
             return self
         return self.take(frames=np.linspace(0, len(self) - 1, frames).round().astype(int))
 
+    def within(self, slots: int, frames: int) -> "Clip":
+        """The clip as a dataset keeps it: within these limits, and without empty last slots."""
+        clip = self.take(slice(slots)).thinned(frames)
+        return clip.take(slice(np.flatnonzero(clip.joints.any((1, 2, 3))).max(initial=0) + 1))
+
     def on(self, skeleton: Skeleton) -> "Clip":
         """The clip in another layout. Joints map by name; those that it lacks are unseen."""
         if skeleton.joints == self.skeleton.joints:

@@ -76,6 +76,7 @@ class Split:
     notes: Sequence[str] = ()
     classes: int | None = None  # if the protocol uses only the first so many
     validation: np.ndarray | None = None  # those training clips that the source marks so
+    folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one
 
 
 def split_as_listed(index: Index) -> Split:
@@ -93,6 +94,7 @@ class Catalogue:
     version: str = "1"  # anything else that they depend on
     # Batches take their slots and frames from the `Reading`, even if no clip needs as many.
     fixed_shape: bool = False
+    has_splits: bool = False  # whether `reading.split` chooses among several
 
 
 def read_file(

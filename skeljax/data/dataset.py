@@ -1,11 +1,14 @@
 """What training and evaluation see of any dataset, whether it is on disk or in memory."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from skeljax.core.clip import Batch, ClipShape
+from skeljax.data.catalogue import Index, Split
+
+Fetch = Callable[[Iterable[np.ndarray]], Iterator[Batch]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Dataset:
     train: np.ndarray  # positions
     test: np.ndarray
     # Lazily gives one batch for each array of positions, in order.
-    fetch: Callable[[Iterable[np.ndarray]], Iterator[Batch]]
+    fetch: Fetch
     fingerprint: str  # changes with the clips, labels or split, but not with where they are kept
     notes: tuple[str, ...] = ()  # sentences that results must carry: generated, partial, ...
     # Named parts of the test split that are scored as well, as positions.
@@ -34,3 +37,65 @@ class Dataset:
     digests: np.ndarray | None = None  # str [N]: equal for clips with equal values
     folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one
     up: str = ""  # the axis that points up in every clip, if that is known
+
+
+def sides(index: Index, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the training and the test clips. A clip of nobody is tested, but not trained on."""
+    return split.train & (index.bodies > 0), split.test
+
+
+def assemble(
+    name: str,
+    index: Index,
+    shape: ClipShape,
+    split: Split,
+    fetch: Fetch,
+    fingerprint: str,
+    notes: Sequence[str],
+    up: str,
+) -> Dataset:
+    """The clips on either side of a split, with notes on those that are empty or repeated.
+
+    `fetch` takes positions in the index. The other arguments are as in `Dataset`.
+    """
+    train, test = sides(index, split)
+    empty = index.bodies == 0
+    repeated = test & np.isin(index.digests, index.digests[train])
+    notes = [*notes, *split.notes]
+    if count := (split.train & empty).sum():
+        notes.append(f"{clips_were(count)} without a body left out of training.")
+    if count := (test & empty).sum():
+        notes.append(f"{clips_were(count)} without a body kept in the test split.")
+    subsets = {}
+    if count := repeated.sum():
+        notes.append(
+            f"Test clips identical to a training clip: {count:,} of {test.sum():,}, such as "
+            f"{index.ids[repeated][0]}. The subset 'clean' is the rest."
+        )
+        subsets = {"clean": test & ~repeated} if count < test.sum() else {}
+    numbers = np.flatnonzero(train | test)
+    validation = False if split.validation is None else split.validation
+    return Dataset(
+        name=name,
+        shape=shape,
+        classes=index.classes[: split.classes],
+        ids=index.ids[numbers],
+        labels=index.labels[numbers],
+        bodies=index.bodies[numbers],
+        groups=(index.groups if split.groups is None else split.groups)[numbers],
+        train=np.flatnonzero(train[numbers]),
+        test=np.flatnonzero(test[numbers]),
+        fetch=lambda positions: fetch(numbers[batch] for batch in positions),
+        fingerprint=fingerprint,
+        notes=tuple(notes),
+        subsets={key: np.flatnonzero(mask[numbers]) for key, mask in subsets.items()},
+        validation=np.flatnonzero((train & validation)[numbers]),
+        lengths=None if index.lengths is None else index.lengths[numbers],
+        digests=index.digests[numbers],
+        folds=split.folds,
+        up=up,
+    )
+
+
+def clips_were(count: int) -> str:
+    return "1 clip was" if count == 1 else f"{count:,} clips were"

@@ -4,21 +4,20 @@ import dataclasses
 import hashlib
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from skeljax.core.clip import Batch, ClipShape
-from skeljax.data import pipeline
-from skeljax.data.catalogue import Catalogue, Index, Split
-from skeljax.data.dataset import Dataset
-from skeljax.data.datasets import DATASETS
+from skeljax.data import cleaning, pipeline
+from skeljax.data.catalogue import Catalogue, Index, Listing, Split
+from skeljax.data.dataset import Dataset, assemble, clips_were, sides
+from skeljax.data.datasets import DATASETS, custom, sbu
 from skeljax.data.locking import locked
 from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared, data_root
+from skeljax.data.unused import refuse_unused
 from skeljax.errors import UserError
 from skeljax.settings import BODY_CHOICES, Reading
 from skeljax.settings.spec import settings_from
+from skeljax.skeleton import Skeleton
 
 _ALWAYS_NAMED = ("bodies", "slots", "max_frames", "skeleton", "split", "dimensions")
 
@@ -26,20 +25,76 @@ _ALWAYS_NAMED = ("bodies", "slots", "max_frames", "skeleton", "split", "dimensio
 def open_dataset(
     name: str, source: str | Path | None, reading: Reading, fold: int = 1, folds: str = ""
 ) -> Dataset:
-    """The dataset `name`, from `source`: its zip archives, or the folders they unpack to."""
+    """A dataset with its training and test sides.
+
+    Args:
+        name: A built-in dataset, or "custom".
+        source: Its zip archives, or the folders that they unpack to, or the user's own data.
+        reading: How files become clips. A setting that the source would ignore is an error.
+        fold: Which fold is tested, from 1. For custom data without `folds`, it seeds the split.
+        folds: For custom data, a number such as "5", or "subjects" for a fold for each subject.
+    """
     if name not in DATASETS:
         raise UserError(f"There is no dataset {name!r}. Choose from {', '.join(DATASETS)}.")
     if reading.bodies not in BODY_CHOICES:
         raise UserError(f"bodies is {reading.bodies!r}. Choose from {', '.join(BODY_CHOICES)}.")
     if min(reading.slots, reading.max_frames) < 1:
         raise UserError("The settings slots and max_frames must be at least 1.")
-    catalogue = DATASETS[name](Path(source) if source else None, reading, fold)
+    path = Path(source) if source else None
+    if name == "custom":
+        catalogue = custom.catalogue(path, reading, fold, folds)
+    elif folds and (name, folds) != ("sbu", str(len(sbu.FOLDS))):
+        raise UserError(f"{name} has a published protocol. The setting folds is for custom data.")
+    else:
+        catalogue = DATASETS[name](path, reading, fold)
+    checked = partial(_checked_listing, catalogue, reading)
+    dataset = _open(name, dataclasses.replace(catalogue, list_clips=checked), reading)
+    for side, clips in [("training", dataset.train), ("test", dataset.test)]:
+        if not len(clips):
+            raise UserError(f"The source holds no {side} clip of {name}. Give all of the dataset.")
+    return dataset
+
+
+def open_for_scoring(
+    source: str | Path, reading: Reading, skeleton: Skeleton | None = None
+) -> Dataset:
+    """Labelled clips to score a model on: the source's test side if it has one, or else all.
+
+    The dataset has no training clips. Its classes are those that its clips have, perhaps one, and
+    its `digests` tell which of them a model was trained on.
+
+    Args:
+        source: Anything that the dataset "custom" reads.
+        reading: The model's settings.
+        skeleton: The model's. It settles the layout of joints that a file does not name. The
+            clips may still have another, which `Clip.on` maps.
+    """
+    return _open("custom", custom.for_scoring(Path(source), reading, skeleton), reading)
+
+
+def _checked_listing(catalogue: Catalogue, reading: Reading) -> Listing:
+    """Tries the settings on the first clip, before time is spent on the others."""
+    listing = catalogue.list_clips()
+    for entry in listing.entries:
+        try:
+            clip = cleaning.clean(entry.read(), reading).clip
+        except UserError:
+            continue  # it is reported with the other bad clips
+        if clip.joints.any():
+            refuse_unused(reading, clip, catalogue.has_splits)
+            break
+    return listing
+
+
+def _open(name: str, catalogue: Catalogue, reading: Reading) -> Dataset:
     folder = data_root() / catalogue.corpus / _identity(catalogue, reading)
     prepared = Prepared.load(folder) or _prepare_once(catalogue, reading, folder)
-    shape = prepared.shape
+    index, shape = prepared.index, prepared.shape
     if catalogue.fixed_shape:
         shape = dataclasses.replace(shape, slots=reading.slots, max_frames=reading.max_frames)
-    return _dataset(name, folder, prepared, shape, catalogue.split(prepared.index))
+    split = catalogue.split(index)
+    fetch, fingerprint = partial(pipeline.fetch, folder, shape), _fingerprint(index, split)
+    return assemble(name, index, shape, split, fetch, fingerprint, prepared.notes, prepared.up)
 
 
 def _identity(catalogue: Catalogue, reading: Reading) -> str:
@@ -71,71 +126,15 @@ def _prepare_once(catalogue: Catalogue, reading: Reading, folder: Path) -> Prepa
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     if reported := (folder / REPORT).read_bytes().count(b"\n") - 1:
-        print(f"{_clips(reported)} dropped or repaired: see {folder / REPORT}", file=sys.stderr)
+        print(f"{clips_were(reported)} dropped or repaired: see {folder / REPORT}", file=sys.stderr)
     prepared = Prepared.load(folder)
     assert prepared is not None
     return prepared
 
 
-def _dataset(
-    name: str, folder: Path, prepared: Prepared, shape: ClipShape, split: Split
-) -> Dataset:
-    index = prepared.index
-    empty = index.bodies == 0
-    train, test = split.train & ~empty, split.test
-    for side, mask in [("training", train), ("test", test)]:
-        if not mask.any():
-            raise UserError(f"The source holds no {side} clip of {name}. Give all of the dataset.")
-    repeated = test & np.isin(index.digests, index.digests[train])
-    notes = [*prepared.notes, *split.notes]
-    if count := (split.train & empty).sum():
-        notes.append(f"{_clips(count)} without a body left out of training.")
-    if count := (test & empty).sum():
-        notes.append(f"{_clips(count)} without a body kept in the test split.")
-    subsets = {}
-    if count := repeated.sum():
-        notes.append(
-            f"Test clips identical to a training clip: {count:,} of {test.sum():,}, such as "
-            f"{index.ids[repeated][0]}. The subset 'clean' is the rest."
-        )
-        subsets = {"clean": test & ~repeated} if count < test.sum() else {}
-
-    numbers = np.flatnonzero(train | test)
-    classes = index.classes[: split.classes]
-    validation = False if split.validation is None else split.validation
-
-    def fetch(positions: Iterable[np.ndarray]) -> Iterator[Batch]:
-        return pipeline.fetch(folder, shape, (numbers[batch] for batch in positions))
-
-    return Dataset(
-        name=name,
-        shape=shape,
-        classes=classes,
-        ids=index.ids[numbers],
-        labels=index.labels[numbers],
-        bodies=index.bodies[numbers],
-        groups=(index.groups if split.groups is None else split.groups)[numbers],
-        train=np.flatnonzero(train[numbers]),
-        test=np.flatnonzero(test[numbers]),
-        fetch=fetch,
-        fingerprint=_fingerprint(index, classes, numbers, test),
-        notes=tuple(notes),
-        subsets={key: np.flatnonzero(mask[numbers]) for key, mask in subsets.items()},
-        validation=np.flatnonzero((train & validation)[numbers]),
-        lengths=None if index.lengths is None else index.lengths[numbers],
-        digests=index.digests[numbers],
-        up=prepared.up,
-    )
-
-
-def _fingerprint(
-    index: Index, classes: tuple[str, ...], numbers: np.ndarray, test: np.ndarray
-) -> str:
-    digest = hashlib.sha256(repr(classes).encode())
+def _fingerprint(index: Index, split: Split) -> str:
+    train, test = sides(index, split)
+    digest = hashlib.sha256(repr(index.classes[: split.classes]).encode())
     for column in (index.ids, index.labels, index.digests, test):
-        digest.update(repr(column[numbers].tolist()).encode())
+        digest.update(repr(column[train | test].tolist()).encode())
     return digest.hexdigest()[:20]
-
-
-def _clips(count: int) -> str:
-    return "1 clip was" if count == 1 else f"{count:,} clips were"

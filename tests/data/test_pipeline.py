@@ -51,7 +51,7 @@ def open_clips(tmp_path, monkeypatch):
         ]
         catalogue = Catalogue("made", [], lambda: Listing(["one"], entries))
         monkeypatch.setitem(DATASETS, "made", lambda *_: catalogue)
-        return open_dataset("made", None, Reading(max_frames=12))
+        return open_dataset("made", None, Reading(max_frames=12, repair=False))
 
     return open_clips
 

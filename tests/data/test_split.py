@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skeljax.data.split import hold_out
+from skeljax.data.split import deal_folds, hold_out
 
 
 def alone(labels):
@@ -55,3 +55,18 @@ def test_groups_stay_whole_and_every_class_is_trained(clips, share, seed):
         groups == group if group else np.arange(len(held)) == i for i, group in enumerate(groups)
     ]
     assert held.any() == any(set(labels[~unit]) == set(labels) for unit in units)
+
+
+def test_folds_share_out_each_class_evenly():
+    labels = np.repeat([0, 1, 2], [50, 10, 5])
+    fold = deal_folds(labels, alone(labels), 5)
+    assert [np.bincount(labels[fold == f]).tolist() for f in range(5)] == [[10, 2, 1]] * 5
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("abcdefg")), min_size=1))
+def test_folds_keep_groups_whole_and_none_is_empty(clips):
+    labels, groups = map(np.array, zip(*clips, strict=True))
+    count = min(len(set(groups)), 4)
+    fold = deal_folds(labels, groups, count)
+    assert set(fold) == set(range(count))
+    assert len(set(zip(groups, fold, strict=True))) == len(set(groups))

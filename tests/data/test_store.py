@@ -177,6 +177,9 @@ def test_tfds_never_asks_the_cloud(source, monkeypatch):
         ("sbu", "source", {"fold": 6}, "no fold 6"),
         ("utd_mhad", "source", {"fold": 2}, "no fold 2"),
         ("utd_mhad", "source", {"reading": Reading(bodies="traked")}, "'traked'.*tracked"),
+        ("utd_mhad", "source", {"folds": "5"}, "folds is for custom data"),
+        ("utd_mhad", "source", {"reading": Reading(split="xsub")}, "reading.split=xsub"),
+        ("utd_mhad", "source", {"reading": Reading(skeleton="ntu25")}, "have the skeleton kinect"),
         ("utd_mhad", "source", {"reading": Reading(slots=0)}, "at least 1"),
     ],
 )
@@ -189,7 +192,6 @@ def test_mistakes_are_named(source, name, where, options, message):
 def test_data_that_the_first_release_prepared_keeps_its_folder():
     files = [SourceFile("anywhere.zip", "a1.mat", "all.zip/a1.mat", 1200, 77)]
     catalogue = Catalogue("utd_mhad", files, list)
-    assert (
-        _identity(catalogue, settings_from(Reading, {"bodies": "first"})) == "d0b147576dc853975771"
-    )
-    assert _identity(catalogue, Reading(bodies="first")) != "d0b147576dc853975771"
+    released = "d0b147576dc853975771"
+    assert _identity(catalogue, settings_from(Reading, {"bodies": "first"})) == released
+    assert _identity(catalogue, Reading(bodies="first")) != released

@@ -10,103 +10,118 @@ from pathlib import Path
 import numpy as np
 
 from skeljax.core.clip import Clip
+from skeljax.data import cleaning, groups
 from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
 from skeljax.data.datasets import labelled, processed
 from skeljax.data.datasets.labelled import Labelled
+from skeljax.data.labels import natural, number_classes
+from skeljax.data.own_split import check_folds, own_split
 from skeljax.data.readers import formats, openpose
+from skeljax.data.readers.recording import NobodyError
 from skeljax.data.sources import SourceFile, find_files
-from skeljax.data.split import hold_out
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
 
-TEST_SHARE = 0.2
 _SAMPLED = 5  # files that decide which skeleton is the usual one
 
 
-def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
-    """Where the source has no split, `fold` seeds one."""
+def catalogue(source: Path | None, reading: Reading, fold: int, folds: str = "") -> Catalogue:
+    """With `folds`, `fold` is the one tested. Otherwise it seeds a split if the source has none."""
     if source is None:
         raise UserError(
             "Give your data as --source: a folder with a folder for each class, a CSV index, or "
             "a processed dataset (.pkl, .npy or .npz)."
         )
-    if fold < 1:
-        raise UserError(f"There is no fold {fold}. Folds count from 1.")
-    source = source.expanduser()
+    check_folds(fold, folds)
+    found, clips = _find(source.expanduser(), reading, None)
+    return dataclasses.replace(found, split=partial(_split, source, clips, reading, fold, folds))
+
+
+def for_scoring(source: Path, reading: Reading, expected: Skeleton | None) -> Catalogue:
+    """The source's test side, or all of it, as test clips. The rest is not read."""
+    found, _ = _find(source.expanduser(), reading, expected)
+
+    def list_clips() -> Listing:
+        listing = found.list_clips()
+        sides = {entry.side for entry in listing.entries}
+        side = next((side for side in ("test", "validation") if side in sides), None)
+        kept = [entry for entry in listing.entries if side in (None, entry.side)]
+        places = {label: place for place, label in enumerate(sorted({e.label for e in kept}))}
+        notes = list(listing.notes)
+        if others := len(listing.entries) - len(kept):
+            notes.append(
+                f"The source's {side} side was scored, and not its other {others:,} clips."
+            )
+        return dataclasses.replace(
+            listing,
+            classes=[listing.classes[label] for label in places],
+            entries=[dataclasses.replace(e, label=places[e.label], side="test") for e in kept],
+            notes=notes,
+        )
+
+    version = f"{found.version} to score on {expected and expected.tree}"
+    return dataclasses.replace(found, list_clips=list_clips, version=version)
+
+
+def _find(
+    source: Path, reading: Reading, expected: Skeleton | None
+) -> tuple[Catalogue, list[Labelled]]:
+    """The source's catalogue, and its clips unless it is a processed dataset."""
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
     everything = find_files(source)
     files = [file for file in everything if not file.member]
     if not files:
         raise UserError(f"{source}: holds no file to read. If the data is zipped, unpack it.")
-    if found := processed.find(source, files, reading):
-        files, list_clips = found
-    elif indexes := labelled.find_indexes(source, files):
-        clips = labelled.from_indexes([Path(index.path) for index in indexes])
-        files = indexes + _files_of(clips)
-        list_clips = partial(_listing, clips, {}, reading)
+    if bundle := processed.find(source, files):
+        list_bundle = partial(processed.listing, bundle, reading, expected)
+        splits = bundle.producer == "pyskl"
+        return Catalogue(
+            "custom", bundle.files, list_bundle, version=version, has_splits=splits
+        ), []
+    ignored: dict[str, str] = {}
+    if indexes := labelled.find_indexes(source, files):
+        clips = labelled.from_indexes([Path(index.path) for index in indexes], reading)
     elif source.is_file():
         raise UserError(
             f"{source}: is not a dataset. Give a folder with a folder for each class, a CSV index, "
             "a pyskl .pkl, ST-GCN's train_data.npy or a CTR-GCN .npz."
         )
     else:
-        clips, ignored = labelled.from_folders(source, files)
+        clips, ignored = labelled.from_folders(source, files, reading)
         archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
-        files = _files_of(clips)
-        list_clips = partial(_listing, clips, ignored, reading)
         version += repr(ignored)
-    return Catalogue("custom", files, list_clips, partial(split, source, fold), version)
+    list_clips = partial(_listing, clips, ignored, reading, expected)
+    return Catalogue("custom", indexes + _files_of(clips), list_clips, version=version), clips
 
 
-def split(source: Path, fold: int, index: Index) -> Split:
-    """The source's split, or a stratified one that keeps groups, and identical clips, together."""
-    if len(set(index.labels)) < 2:
-        raise UserError(
-            f"{source}: has only the class {index.classes[index.labels[0]]!r}. Give --source the "
-            "folder that holds a folder for each class, or a CSV index."
-        )
-    notes = []
-    test, validation = index.sides == "test", index.sides == "validation"
-    if test.any() and validation.any():
-        notes.append(f"The source's {validation.sum():,} validation clips are training clips.")
-    elif validation.any():
-        test = validation
-    elif not test.any():
-        test = _automatic(source, fold, index)
-        apart = "Each subject or recording is on one side"
-        if not any(index.groups):
-            apart = "No subjects were given, so one may be on both sides"
-        notes.append(
-            f"The source has no split, so {test.sum():,} of {len(test):,} clips were held out at "
-            f"random (fold {fold}). {apart}."
-        )
-    classes = np.array(index.classes)
-    if untrained := classes[np.setdiff1d(index.labels, index.labels[~test])].tolist():
-        raise UserError(
-            f"{source}: the class {untrained[0]!r} has test clips but no training clip. Check its "
-            "spelling, add training clips, or remove it."
-        )
-    if untested := classes[np.setdiff1d(index.labels, index.labels[test])].tolist():
-        notes.append(f"Classes without a test clip: {len(untested):,}, such as {untested[0]!r}.")
-    return Split(~test, test, notes=notes, validation=validation & ~test)
-
-
-def _automatic(source: Path, fold: int, index: Index) -> np.ndarray:
-    units = np.where(index.groups == "", index.digests, index.groups)
+def _split(
+    source: Path, clips: list[Labelled], reading: Reading, fold: int, folds: str, index: Index
+) -> Split:
+    listed = {clip.id: clip for clip in clips}
+    own = [listed.get(name) for name in index.ids.tolist()]
+    subjects = np.array([c.subject.casefold() if c else "" for c in own]) if clips else index.groups
+    together, notes = index.groups, []
+    if reading.keep_copies_together:
+        if not any(subjects) and any(subjects := groups.people_in_names(index)):
+            notes.append(
+                f"Subjects were read from names: {index.ids[0]} is of subject {subjects[0]}."
+            )
+        names = [
+            name if clip is None else clip.name for name, clip in zip(index.ids, own, strict=True)
+        ]
+        copies = groups.originals(names, index.classes)
+        together = groups.connected(index.groups, subjects, copies, groups.twins(index))
+        units = np.where(together == "", np.char.add("clip ", index.ids), together)
+    else:
+        units = np.where(together == "", index.digests, together)
     # Units are numbered by their first clip, so that the split ignores the clips' values.
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-    usable = index.bodies > 0
-    test = np.zeros(len(usable), bool)
-    test[usable] = hold_out(index.labels[usable], first[unit][usable].astype(str), TEST_SHARE, fold)
-    if not test.any():
-        raise UserError(
-            f"{source}: cannot be split, since holding out any subject, recording or clip would "
-            "leave a class with nothing to train on. Add clips, or give the split yourself with "
-            "train/ and test/ folders or a split column."
-        )
-    return test
+    with blaming(source):
+        split = own_split(index, first[unit].astype(str), subjects, reading, fold, folds, fold)
+    notes += [*split.notes, *labelled.overlap_notes(own, split.test)]
+    return dataclasses.replace(split, groups=together, notes=notes)
 
 
 def _files_of(clips: Sequence[Labelled]) -> list[SourceFile]:
@@ -117,10 +132,14 @@ def _files_of(clips: Sequence[Labelled]) -> list[SourceFile]:
     return files
 
 
-def _listing(clips: list[Labelled], ignored: dict[str, str], reading: Reading) -> Listing:
-    clips = sorted(clips, key=lambda clip: (labelled.natural(clip.name), clip.start, clip.end or 0))
-    classes, labels = labelled.number_classes([clip.label for clip in clips])
-    reader = _Reader(reading, _usual_layout([clip.path for clip in clips], reading))
+def _listing(
+    clips: list[Labelled], ignored: dict[str, str], reading: Reading, expected: Skeleton | None
+) -> Listing:
+    clips = sorted(clips, key=lambda clip: (natural(clip.name), clip.start, clip.end or 0))
+    classes, labels = number_classes([clip.label for clip in clips])
+    reader = _Reader(
+        reading, expected, _usual_layout([clip.path for clip in clips], reading, expected)
+    )
     entries = [
         Entry(clip.id, label, clip.origin, partial(reader.read, clip), group, clip.side)
         for clip, label, group in zip(clips, labels, labelled.groups(clips), strict=True)
@@ -131,13 +150,15 @@ def _listing(clips: list[Labelled], ignored: dict[str, str], reading: Reading) -
     return Listing(classes, entries, ignored, notes)
 
 
-def _usual_layout(paths: Sequence[Path], reading: Reading) -> tuple[Skeleton, int] | None:
+def _usual_layout(
+    paths: Sequence[Path], reading: Reading, expected: Skeleton | None
+) -> tuple[Skeleton, int] | None:
     """What most clips have, so that the odd one is the one refused even if it comes first."""
     paths = list(dict.fromkeys(paths))
     seen: collections.Counter[tuple[Skeleton, int]] = collections.Counter()
     for path in paths[:: max(len(paths) // _SAMPLED, 1)]:
         with contextlib.suppress(UserError):  # it is reported when its turn comes
-            clip = next(formats.chunks(path, reading))
+            clip = next(formats.chunks(path, reading, expected))
             seen[clip.skeleton, clip.joints.shape[-1]] += 1
     return max(seen, key=seen.__getitem__, default=None)
 
@@ -147,6 +168,7 @@ class _Reader:
     """Reads clips, going only once through a recording whose segments are asked for in order."""
 
     reading: Reading
+    expected: Skeleton | None
     usual: tuple[Skeleton, int] | None
     _path: Path | None = None
     _rest: Iterator[Clip] = dataclasses.field(default_factory=lambda: iter(()))
@@ -155,9 +177,11 @@ class _Reader:
     def read(self, wanted: Labelled) -> Clip:
         try:
             clip = formats.whole(self._segment(wanted))
-        except UserError:
+        except UserError as error:
             self._path = None
-            raise
+            if not (isinstance(error, NobodyError) and self.usual):
+                raise
+            return cleaning.nobody(*self.usual)
         dimensions = clip.joints.shape[-1]
         if self.usual and self.usual != (clip.skeleton, dimensions):
             raise UserError(
@@ -169,7 +193,7 @@ class _Reader:
 
     def _segment(self, wanted: Labelled) -> Iterator[Clip]:
         if wanted.path != self._path or wanted.start < self._held[0][0]:
-            self._rest = formats.chunks(wanted.path, self.reading)
+            self._rest = formats.chunks(wanted.path, self.reading, self.expected)
             self._path, self._held = wanted.path, [(0, next(self._rest))]
         place = 0
         while True:

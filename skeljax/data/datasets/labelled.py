@@ -1,6 +1,7 @@
 """Which clips a user has, and their labels: from class folders, or from a CSV index."""
 
 import collections
+import math
 import os
 import re
 import unicodedata
@@ -8,10 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+
+from skeljax.data.groups import COPY_MARK, PEOPLE
+from skeljax.data.labels import composed, is_missing
 from skeljax.data.readers import formats
 from skeljax.data.readers.table import Table, column_key
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError, blaming
+from skeljax.settings import Reading
 
 SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -20,13 +26,12 @@ SIDES = {
 }
 _FILE = ("file", "filename", "filepath", "path", "clip", "video")
 _LABEL = ("label", "class", "classname", "action", "category")
-_COLUMNS = (
-    _FILE,
-    _LABEL,
-    ("split", "set", "subset"),
-    ("subject", "subjectid", "performer", "participant", "actor", "person"),
-    ("start", "startframe", "framestart"),
-    ("end", "endframe", "frameend", "stop"),
+_SIDE = ("split", "set", "subset")
+_SUBJECT = ("subject", "subjectid", "performer", "participant", "actor", "person")
+_SUBJECT_TOO = (
+    *(noun + end for noun in PEOPLE for end in ("", "id", "name", "no", "num", "number", "code")),
+    *(f"id{noun}" for noun in PEOPLE),
+    *("pid", "uid", "sid", "individual", "individualid"),
 )
 _NOT_POSES = re.compile(r".*\.(mp4|avi|mov|mkv|webm|jpe?g|png|gif|md|ini|py|ipynb)", re.IGNORECASE)
 
@@ -44,14 +49,16 @@ class Labelled(NamedTuple):
     @property
     def id(self) -> str:
         whole = not self.start and self.end is None
-        return _composed(self.name) + ("" if whole else f"[{self.start}:{self.end or ''}]")
+        return composed(self.name) + ("" if whole else f"[{self.start}:{self.end or ''}]")
 
     @property
     def origin(self) -> str:
         return f"{self.path} ({self.row})" if self.row else str(self.path)
 
 
-def from_folders(source: Path, files: list[SourceFile]) -> tuple[list[Labelled], dict[str, str]]:
+def from_folders(
+    source: Path, files: list[SourceFile], reading: Reading
+) -> tuple[list[Labelled], dict[str, str]]:
     """The clips in [SIDE/]CLASS/[SUBJECT/]CLIP, and why other files are left out."""
     tops = {file.name.split("/")[0].lower() for file in files if "/" in file.name}
     sided = "train" in map(SIDES.get, tops) or (bool(tops) and tops <= SIDES.keys())
@@ -80,7 +87,10 @@ def from_folders(source: Path, files: list[SourceFile]) -> tuple[list[Labelled],
         if not folders or (sided and not side):
             place = "train/CLASS/ or test/CLASS/" if sided else "a folder named after its class"
             raise UserError(f"{file}: is not in {place}. Move it there, or out of {source}.")
-        subject = folders[1] if len(folders) > 1 else ""
+        inner = folders[1:]
+        if reading.keep_copies_together:
+            inner = tuple(folder for folder in inner if not COPY_MARK.fullmatch(folder))
+        subject = inner[0] if inner else ""
         clips[str(name)] = Labelled(source / name, str(name), folders[0], side, subject)
     if not clips:
         example = f" ({min(ignored)} is {ignored[min(ignored)]})" if ignored else ""
@@ -88,8 +98,7 @@ def from_folders(source: Path, files: list[SourceFile]) -> tuple[list[Labelled],
             f"{source}: holds no clip{example}. It needs a folder for each class, with a "
             f"{', '.join(formats.ENDINGS[:4])} file or an OpenPose folder for each clip."
         )
-    one_subject = len({clip.subject for clip in clips.values()}) == 1
-    return [clip._replace(subject="") if one_subject else clip for clip in clips.values()], ignored
+    return _without_lone_subject(list(clips.values())), ignored
 
 
 def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
@@ -112,13 +121,18 @@ def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
     return indexes
 
 
-def from_indexes(paths: Sequence[Path]) -> list[Labelled]:
+def from_indexes(paths: Sequence[Path], reading: Reading) -> list[Labelled]:
     """Rows without a split take it from the name of their index, if that is train.csv or so."""
     clips: dict[str, Labelled] = {}
     for path in paths:
         with blaming(path):
             table = _open_index(path)
-            columns = [table.column(*names) for names in _COLUMNS]
+            columns = [table.column(*names) for names in (_FILE, _LABEL, _SIDE)]
+            columns.append(table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together))
+            columns += [
+                table.column("start", "startframe", "framestart"),
+                table.column("end", "endframe", "frameend", "stop"),
+            ]
             for row in table:
                 clip = _listed_clip(path, table, row, columns)
                 if (other := clips.setdefault(clip.id, clip)) is not clip:
@@ -127,17 +141,13 @@ def from_indexes(paths: Sequence[Path]) -> list[Labelled]:
         raise UserError(f"{paths[0]}: lists no clip.")
     if len(sides := {bool(clip.side): clip for clip in clips.values()}) > 1:
         raise UserError(f"{sides[False].origin}: has no split. Fill it in for all rows or none.")
-    return list(clips.values())
+    return _without_lone_subject(list(clips.values()))
 
 
-def number_classes(names: Sequence[str]) -> tuple[list[str], list[int]]:
-    """The classes in natural order, and each name's number. Case and spacing are ignored."""
-    spelt = [" ".join(_composed(name).split()) for name in names]
-    classes: dict[str, str] = {}
-    for name, _ in collections.Counter(spelt).most_common():
-        classes.setdefault(name.casefold(), name)
-    numbers = {key: number for number, key in enumerate(sorted(classes, key=natural))}
-    return [classes[key] for key in numbers], [numbers[name.casefold()] for name in spelt]
+def _without_lone_subject(clips: list[Labelled]) -> list[Labelled]:
+    """Data of one person can only be split by clip."""
+    alone = len({clip.subject for clip in clips}) == 1
+    return [clip._replace(subject="") for clip in clips] if alone else clips
 
 
 def groups(clips: Sequence[Labelled]) -> list[str]:
@@ -156,15 +166,26 @@ def groups(clips: Sequence[Labelled]) -> list[str]:
     ]
 
 
-def natural(name: str) -> tuple[list[str], str]:
-    """A sorting key under which clip10 comes after clip9."""
-    parts = re.split(r"(\d+)", _composed(name).casefold())
-    return [part.zfill(20) if part.isdigit() else part for part in parts], name
-
-
-def _composed(text: str) -> str:
-    """macOS stores é as two characters."""
-    return unicodedata.normalize("NFC", text)
+def overlap_notes(clips: Sequence[Labelled | None], test: np.ndarray) -> list[str]:
+    """A sentence if test clips share frames of a recording with training clips."""
+    trained = collections.defaultdict(list)
+    for clip, tested in zip(clips, test, strict=True):
+        if clip and not tested:
+            trained[clip.name].append((clip.start, clip.end or math.inf))
+    spans = {name: np.transpose(ranges) for name, ranges in trained.items()}
+    overlapping = [
+        clip.id
+        for clip, tested in zip(clips, test, strict=True)
+        if clip and tested and clip.name in spans
+        for starts, ends in [spans[clip.name]]
+        if ((starts < (clip.end or math.inf)) & (clip.start < ends)).any()
+    ]
+    if not overlapping:
+        return []
+    return [
+        f"Test clips that share frames with a training clip: {len(overlapping):,} of "
+        f"{sum(test):,}, such as {overlapping[0]}."
+    ]
 
 
 def _is_readable(name: PurePosixPath) -> bool:
@@ -188,7 +209,7 @@ def _open_index(path: Path) -> Table:
 
 def _listed_clip(index: Path, table: Table, row: list[str], columns: list[int | None]) -> Labelled:
     name, label, side, subject = (table.cell(row, column) for column in columns[:4])
-    if not name or not label:
+    if not name or is_missing(label):
         raise table.error(f"the {'label' if name else 'file'} is empty.")
     if side and side.lower() not in SIDES:
         raise table.error(f"the split {side!r} is not train, val or test.")
@@ -199,10 +220,10 @@ def _listed_clip(index: Path, table: Table, row: list[str], columns: list[int | 
     if (start or 0) < 0 or (end is not None and end <= (start or 0)):
         raise table.error(f"no frames from {start or 0} up to {end}. They count from 0.")
     name = str(PurePosixPath(name.replace("\\", "/")))
-    spellings = (name, _composed(name), unicodedata.normalize("NFD", name))
+    spellings = (name, composed(name), unicodedata.normalize("NFD", name))
     path = next(filter(os.path.exists, (index.parent / spelling for spelling in spellings)), None)
     if path is None:
         raise table.error(f"no file {name!r:.200}. Paths start from the folder of the index.")
     side = SIDES.get((side or index.stem).lower(), "")
     place = f"line {table.line} of {index.name}"
-    return Labelled(path, name, label, side, _composed(subject), start or 0, end, place)
+    return Labelled(path, name, label, side, composed(subject), start or 0, end, place)

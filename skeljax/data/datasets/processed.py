@@ -5,16 +5,17 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skeljax.core.clip import Clip
 from skeljax.data import pickles
 from skeljax.data.catalogue import Entry, Listing
-from skeljax.data.datasets.labelled import SIDES, number_classes
+from skeljax.data.datasets.labelled import SIDES
 from skeljax.data.datasets.published import facts
-from skeljax.data.readers import arrays, layout
+from skeljax.data.labels import number_classes
+from skeljax.data.readers import arrays, bodies, layout
 from skeljax.data.readers.documents import within
 from skeljax.data.readers.npz import Member
 from skeljax.data.sources import SourceFile
@@ -30,7 +31,7 @@ _SAMPLED = 16  # clips that decide whether a third value is z or a confidence
 
 
 @dataclasses.dataclass(frozen=True)
-class _Row:
+class Row:
     name: str
     label: int | str
     side: str
@@ -43,30 +44,39 @@ class _Row:
         return f"{self.file} (clip {self.name})"
 
 
-def find(
-    source: Path, files: list[SourceFile], reading: Reading
-) -> tuple[list[SourceFile], Callable[[], Listing]] | None:
-    """The files of a processed dataset and a function that lists it, if the source is one."""
+class Bundle(NamedTuple):
+    """The files of a processed dataset. ST-GCN's are its arrays and then their label files."""
+
+    producer: str  # pyskl, ST-GCN or CTR-GCN
+    files: list[SourceFile]
+
+
+def find(source: Path, files: list[SourceFile]) -> Bundle | None:
+    """The processed dataset that a source is, if it is one."""
     if source.is_file() and _ST_GCN.fullmatch(source.name):
         source = source.parent
         files = [SourceFile.on_disk(path, path.name) for path in sorted(source.glob("*_*.*"))]
     if data := [file for file in files if _ST_GCN.fullmatch(file.name)]:
         labels = [source / f"{file.name.split('_')[0]}_label.pkl" for file in data]
-        used = data + [SourceFile.on_disk(path, path.name) for path in labels]
-        pairs = [(Path(file.path), path) for file, path in zip(data, labels, strict=True)]
-        return used, lambda: _listing([row for pair in pairs for row in _st_gcn(*pair)], reading)
+        return Bundle("ST-GCN", data + [SourceFile.on_disk(path, path.name) for path in labels])
     bundles = [file for file in files if re.fullmatch(r"(?i)[^/]*\.(pkl|npz)", file.name)]
     if not bundles or any(re.search(r"(?i)/|\.[ct]sv$", file.name) for file in files):
         return None
     if len(bundles) > 1:
         raise UserError(f"{source}: holds {bundles[0].name} and {bundles[1].name}. Name one.")
-    path = Path(bundles[0].path)
-    if path.suffix.lower() == ".npz":
-        return bundles, lambda: _listing(_ctr_gcn(path), reading)
-    return bundles, lambda: _listing(_pyskl(path, reading), reading)
+    return Bundle("CTR-GCN" if bundles[0].name.lower().endswith(".npz") else "pyskl", bundles)
 
 
-def _pyskl(path: Path, reading: Reading) -> list[_Row]:
+def rows_of(bundle: Bundle, split: str | None) -> list[Row]:
+    """Its clips, not yet read. `split` names one in a pickle; None gives all, on no side."""
+    paths = [Path(file.path) for file in bundle.files]
+    if bundle.producer == "ST-GCN":
+        pairs = zip(paths[: len(paths) // 2], paths[len(paths) // 2 :], strict=True)
+        return [row for pair in pairs for row in _st_gcn(*pair)]
+    return _pyskl(paths[0], split) if bundle.producer == "pyskl" else _ctr_gcn(paths[0])
+
+
+def _pyskl(path: Path, split: str | None) -> list[Row]:
     with blaming(path):
         content = pickles.load(path)
         content = {"annotations": content} if isinstance(content, list) else content
@@ -76,7 +86,7 @@ def _pyskl(path: Path, reading: Reading) -> list[_Row]:
                 "the folder with train_data.npy and train_label.pkl."
             )
         with within("its split"):
-            sides = _chosen_split(content.get("split") or {}, reading.split)
+            sides = {} if split is None else _chosen_split(content.get("split") or {}, split)
         rows = []
         for place, entry in enumerate(content["annotations"], 1):
             with within(f"annotation {place}"):
@@ -86,9 +96,7 @@ def _pyskl(path: Path, reading: Reading) -> list[_Row]:
                 label, scores = _label(entry["label"]), entry.get("keypoint_score")
                 values = partial(_keypoints, entry["keypoint"], scores)
             if not sides or name in sides:
-                rows.append(
-                    _Row(name, label, sides.get(name, ""), path, values, scores is not None)
-                )
+                rows.append(Row(name, label, sides.get(name, ""), path, values, scores is not None))
         if absent := sides.keys() - {row.name for row in rows}:
             raise UserError(
                 f"its split names {len(absent):,} clips that it lacks, such as {min(absent)}."
@@ -131,7 +139,7 @@ def _keypoints(joints: Any, scores: Any) -> np.ndarray:
         return np.concatenate([values, np.asarray(scores, np.float32)[..., None]], -1)
 
 
-def _st_gcn(data: Path, label_file: Path) -> list[_Row]:
+def _st_gcn(data: Path, label_file: Path) -> list[Row]:
     with blaming(label_file), within("its (names, labels)"):
         names, labels = pickles.load(label_file)[:2]
         names = [re.sub(r".*[/\\]|\.(skeleton|json)$", "", str(name)) for name in names]
@@ -148,10 +156,10 @@ def _st_gcn(data: Path, label_file: Path) -> list[_Row]:
         return _unpadded(np.array(arrays.mapped(data)[row]).transpose(3, 1, 2, 0))
 
     side = SIDES[data.name.split("_")[0]]
-    return [_Row(*pair, side, data, partial(values, row)) for row, pair in enumerate(pairs)]
+    return [Row(*pair, side, data, partial(values, row)) for row, pair in enumerate(pairs)]
 
 
-def _ctr_gcn(path: Path) -> list[_Row]:
+def _ctr_gcn(path: Path) -> list[Row]:
     rows = []
     with blaming(path):
         for side in ("train", "test"):
@@ -165,14 +173,14 @@ def _ctr_gcn(path: Path) -> list[_Row]:
                 if len(label := np.flatnonzero(y.row(row))) != 1:
                     raise UserError(f"row {row} of y_{side} is not one-hot.")
                 values = partial(_two_bodies, x, row)
-                rows.append(_Row(f"{side}_{row}", int(label[0]), side, path, values))
+                rows.append(Row(f"{side}_{row}", int(label[0]), side, path, values))
     return rows
 
 
 def _two_bodies(x: Member, row: int) -> np.ndarray:
-    bodies = _unpadded(x.row(row).reshape(-1, 2, 25, 3).swapaxes(0, 1))
+    pair = _unpadded(x.row(row).reshape(-1, 2, 25, 3).swapaxes(0, 1))
     # The NTU-120 script copies a lone body into the second slot.
-    return bodies[:1] if np.array_equal(*bodies) else bodies
+    return pair[:1] if np.array_equal(*pair) else pair
 
 
 def _unpadded(values: np.ndarray) -> np.ndarray:
@@ -185,8 +193,10 @@ def _label(value: Any) -> int | str:
     return str(value) if isinstance(value, str) else int(value)
 
 
-def _listing(rows: Sequence[_Row], reading: Reading) -> Listing:
-    skeleton, dimensions = _layout(rows, reading)
+def listing(bundle: Bundle, reading: Reading, expected: Skeleton | None) -> Listing:
+    """The clips with the file's own names, labels and sides."""
+    rows = rows_of(bundle, reading.split)
+    read = reader(rows, reading, expected)
     classes, labels = number_classes([str(row.label) for row in rows])
     ntu = [_NTU_NAME.fullmatch(row.name) for row in rows]
     if all(name and int(name[2]) - 1 == row.label for name, row in zip(ntu, rows, strict=True)):
@@ -201,12 +211,29 @@ def _listing(rows: Sequence[_Row], reading: Reading) -> Listing:
         # Some datasets number the clips of each side from 0.
         clip_id = f"{row.side}/{row.name}" if earlier else row.name
         earlier.append(row.side)
-        read = partial(_clip, row, skeleton, dimensions)
-        entries.append(Entry(clip_id, label, row.origin, read, name[1] if name else "", row.side))
+        performer = name[1] if name else ""
+        entries.append(Entry(clip_id, label, row.origin, partial(read, row), performer, row.side))
     return Listing(classes, entries)
 
 
-def _layout(rows: Sequence[_Row], reading: Reading) -> tuple[Skeleton, int]:
+def reader(
+    rows: Sequence[Row], reading: Reading, expected: Skeleton | None = None
+) -> Callable[[Row], Clip]:
+    """Reads rows in the layout that most of the first ones have."""
+    skeleton, dimensions = _layout(rows, reading, expected)
+
+    def read(row: Row) -> Clip:
+        clip = _clip(row, skeleton, dimensions)
+        if reading.bodies == "energy" and len(clip.joints) > reading.slots:
+            return clip.take(bodies.by_most_energy(clip.joints, reading.slots))
+        return clip
+
+    return read
+
+
+def _layout(
+    rows: Sequence[Row], reading: Reading, expected: Skeleton | None
+) -> tuple[Skeleton, int]:
     """The skeleton and the dimensions of most of the first clips."""
     alike: dict[tuple[int, int, bool], list[np.ndarray]] = {}
     for row in rows[:_SAMPLED]:
@@ -219,11 +246,13 @@ def _layout(rows: Sequence[_Row], reading: Reading) -> tuple[Skeleton, int]:
         stated = reading.dimensions or (2 if (joints, width) == (18, 3) else 0)
         sample = np.concatenate([values.reshape(-1, width) for values in alike[usual]])
         dimensions = width - 1 if scored else arrays.dimensions_of(sample, stated)
+        if expected is not None and len(expected) == joints and not reading.skeleton:
+            return expected, dimensions
         name = reading.skeleton or _USUAL.get((joints, dimensions), "")
         return layout.by_count(joints, dataclasses.replace(reading, skeleton=name)), dimensions
 
 
-def _clip(row: _Row, skeleton: Skeleton, dimensions: int) -> Clip:
+def _clip(row: Row, skeleton: Skeleton, dimensions: int) -> Clip:
     values = row.values()
     own = values.shape[3] - 1 if row.scored else arrays.dimensions_of(values, dimensions)
     if (values.shape[2], own) != (len(skeleton), dimensions):

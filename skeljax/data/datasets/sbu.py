@@ -56,4 +56,5 @@ def _clip_id(file: SourceFile) -> str:
 def _split(fold: int, index: Index) -> Split:
     test = np.isin(index.groups, FOLDS[fold])
     sizes = sum(_TEST_CLIPS.values()) - _TEST_CLIPS[fold], _TEST_CLIPS[fold]
-    return Split(~test, test, notes=copy_notes((~test).sum(), test.sum(), sizes))
+    notes = copy_notes((~test).sum(), test.sum(), sizes)
+    return Split(~test, test, notes=notes, folds=len(FOLDS))

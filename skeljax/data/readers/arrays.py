@@ -1,5 +1,6 @@
 """NumPy arrays of [frames, joints, values] or [bodies, frames, joints, values]."""
 
+import dataclasses
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skeljax.core.clip import Clip
-from skeljax.data.readers import layout
-from skeljax.data.readers.recording import MAX_PEOPLE, PIECE_FRAMES
+from skeljax.data.readers import bodies, layout, tracking
+from skeljax.data.readers.recording import MAX_PEOPLE, PIECE_FRAMES, NobodyError
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
 PIXELS = 20  # coordinates beyond this are pixels or millimetres, not metres or image fractions
 MAX_CONFIDENCE = 1.25  # heat-map peaks overshoot 1 a little
+_CROWD = 8  # more bodies than this in an array are taken for clips
+_SAME_PLACE = 0.3  # body sizes
 NPY_ERRORS = (ValueError, EOFError, OverflowError, SyntaxError, TypeError, tokenize.TokenError)
 
 
@@ -39,6 +42,40 @@ def clip_from_array(
     return split_values(values[..., : _width(values, dimensions)], skeleton, dimensions)
 
 
+def chosen_bodies(clip: Clip, reading: Reading) -> Clip:
+    """An array's clip with at most `reading.slots` bodies: the first, or those of most energy."""
+    return clip.take(kept_bodies(clip.joints, reading))
+
+
+def kept_bodies(joints: np.ndarray, reading: Reading) -> np.ndarray | slice:
+    """Which rows of [M, T, V, 2 or 3] are kept. It refuses several clips passed off as bodies."""
+    if len(joints) <= reading.slots or reading.bodies == "first":
+        return slice(reading.slots)
+    joints = np.nan_to_num(joints, posinf=0, neginf=0)
+    filled = np.flatnonzero(joints.any((1, 2, 3)))
+    if len(filled) > max(reading.slots, 2) and _look_like_clips(joints[filled]):
+        raise UserError(
+            f"its first axis has {len(filled)} entries that look like separate clips, not like "
+            "people in one scene. Give each clip by itself, as [frames, joints, values]. If they "
+            f"are people, give the {reading.slots} that matter, or train with "
+            f"reading.slots={len(filled)}."
+        )
+    if reading.bodies == "energy" and len(filled) > reading.slots:
+        return bodies.by_most_energy(joints, reading.slots)
+    return filled[: reading.slots] if filled.size else slice(reading.slots)
+
+
+def _look_like_clips(joints: np.ndarray) -> bool:
+    """Whether there is a crowd, or two bodies spend most of their time in one place."""
+    if len(joints) > _CROWD:
+        return True
+    present = joints.any(-1).astype(np.float32)
+    poses = np.concatenate([joints, present[..., None]], -1).swapaxes(0, 1)
+    first, second = np.triu_indices(len(joints), 1)
+    apart = tracking.distances(poses, poses)[:, first, second]
+    return bool((2 * (apart < _SAME_PLACE).sum(0) > np.isfinite(apart).sum(0)).any())
+
+
 def split_values(values: np.ndarray, skeleton: Skeleton, dimensions: int) -> Clip:
     """A clip from [M, T, V, C], of which the first `dimensions` values are coordinates."""
     confidence = values[..., -1] if values.shape[-1] > dimensions else None
@@ -46,7 +83,7 @@ def split_values(values: np.ndarray, skeleton: Skeleton, dimensions: int) -> Cli
 
 
 def dimensions_of(values: np.ndarray, stated: int | None) -> int:
-    """How many of the values on the last axis are coordinates."""
+    """How many of the values on the last axis are coordinates. An evident z always counts."""
     if stated not in (None, 0, 2, 3):
         raise UserError(f"--config.reading.dimensions is 2 or 3, not {stated}.")
     if values.shape[-1] != 3:
@@ -67,10 +104,9 @@ def dimensions_of(values: np.ndarray, stated: int | None) -> int:
     else:
         evident = 3 if abs(third).max() > PIXELS else None
     span = f"each joint's third value, from {third.min():.3g} to {third.max():.3g},"
-    if stated and evident and stated != evident:
-        meaning = "a confidence" if evident == 2 else "a coordinate"
-        raise UserError(f"{span} is {meaning}, so the poses are {evident}-D and not {stated}-D.")
-    if dimensions := stated or evident:
+    if (stated, evident) == (3, 2):
+        raise UserError(f"{span} is a confidence, so the poses are 2-D and not 3-D.")
+    if dimensions := evident or stated:
         return dimensions
     raise UserError(
         f"{span} could be a confidence or z. Say which with --config.reading.dimensions=2 (x, y, "
@@ -90,11 +126,11 @@ def mapped(path: Path) -> np.ndarray:
 
 
 def read(path: Path, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
-    bodies, frames, joints, width = _four_axes(mapped(path)).shape
-    if bodies == 3 and width == 2 and reading.dimensions != 2:
+    people, frames, joints, width = _four_axes(mapped(path)).shape
+    if people == 3 and width == 2 and reading.dimensions != 2:
         choice = " If it holds three bodies in 2-D, say so with --config.reading.dimensions=2."
         raise UserError(
-            f"its shape, {(bodies, frames, joints, width)}, could be [values, frames, joints, "
+            f"its shape, {(people, frames, joints, width)}, could be [values, frames, joints, "
             "bodies]; if so, swap the first and last axes." + choice * (not reading.dimensions)
         )
     skeleton = layout.by_count(joints, reading, expected)
@@ -105,11 +141,14 @@ def read(path: Path, reading: Reading, expected: Skeleton | None) -> Iterator[Cl
 
     sample = next((piece for piece in pieces() if (abs(piece[..., :2]) > 0).any()), None)
     if sample is None:
-        raise UserError("holds no pose in any frame.")
+        raise NobodyError
     dimensions = dimensions_of(sample, reading.dimensions)
     width = _width(sample, dimensions)
-    for piece in pieces():
-        yield split_values(piece[: reading.slots, ..., :width], skeleton, dimensions)
+    spread = _four_axes(mapped(path))[:, :: 1 + frames // PIECE_FRAMES, :, :dimensions]
+    kept = kept_bodies(spread, reading)
+    for number, piece in enumerate(pieces()):
+        clip = split_values(piece[kept, ..., :width], skeleton, dimensions)
+        yield dataclasses.replace(clip, start=number * PIECE_FRAMES)
 
 
 def _width(values: np.ndarray, dimensions: int) -> int:

@@ -36,9 +36,14 @@ def first(detections: Detections, slots: int) -> Float[np.ndarray, "M T V 3"]:
 def by_energy(detections: Detections, slots: int) -> Float[np.ndarray, "M T V 3"]:
     """Of the first four places, those whose coordinates vary most, as in 2s-AGCN."""
     bodies = first(detections, max(slots, 4))
+    return bodies[by_most_energy(bodies, slots)]
+
+
+def by_most_energy(bodies: Float[np.ndarray, "M T V C"], slots: int) -> np.ndarray:
+    """The rows whose coordinates vary most, in that order."""
     present = (body[body.any((1, 2))] for body in bodies)
     energy = [poses.std((0, 1), float).sum() if len(poses) else -1 for poses in present]
-    return bodies[np.argsort(np.negative(energy), kind="stable")[:slots]]
+    return np.argsort(np.negative(energy), kind="stable")[:slots]
 
 
 def tracked(detections: Detections, slots: int) -> tuple[Float[np.ndarray, "M T V 3"], list[str]]:

@@ -22,7 +22,7 @@ from skeljax.data.readers import (
     sbu,
     utd_mhad,
 )
-from skeljax.data.readers.recording import MAX_FRAMES, Recording, pieces
+from skeljax.data.readers.recording import MAX_FRAMES, NobodyError, Recording, pieces
 from skeljax.data.readers.table import Table
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError
@@ -119,7 +119,7 @@ def _open_json(document: Any) -> Recording | Callable[[bytes, Reading], Clip]:
         case {"people": _}:
             raise UserError("is a single OpenPose frame. Give the folder of a clip's frames.")
         case [] | {} if not document:
-            raise UserError("holds no pose in any frame.")
+            raise NobodyError
         case {**entries} if all(isinstance(e, dict) and "label" in e for e in entries.values()):
             raise UserError("is an index of labels, with no poses. Give the files that it lists.")
     raise UserError(

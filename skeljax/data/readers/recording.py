@@ -21,6 +21,13 @@ MAX_FRAMES = 100_000  # of a clip that is read whole, and of a jump in the frame
 MAX_PEOPLE = 100  # in one frame
 
 
+class NobodyError(UserError):
+    """A sound file in which nobody was found. A dataset keeps it as an empty clip."""
+
+    def __init__(self) -> None:
+        super().__init__("holds no pose in any frame.")
+
+
 class Detection(NamedTuple):
     """One body in one frame, or no pose to mark a frame in which nobody was found."""
 
@@ -43,7 +50,7 @@ def pieces(recording: Recording, reading: Reading, expected: Skeleton | None) ->
     opening = _opening(detections)
     poses = [pose for _, pose, _ in opening if pose is not None]
     if not poses:
-        raise UserError("holds no pose in any frame.")
+        raise NobodyError
     shape = statistics.mode(pose.shape for pose in poses)
     poses = [pose for pose in poses if pose.shape == shape]  # the others are refused by frame
     if recording.names:

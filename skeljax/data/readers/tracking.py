@@ -53,12 +53,17 @@ def continuing(
     last: Float[np.ndarray, "M V C+1"], first: Float[np.ndarray, "M V C+1"]
 ) -> Int[np.ndarray, " M"]:
     """For each slot as it was last seen, which of the next piece's first poses goes on in it."""
-    distance = _distance(last, _size(last), first, _size(first))
+    distance = distances(last, first)
     order = np.full(len(last), -1)
     for before, after in _pairs(distance, distance < REACH):
         order[before] = after
     order[order < 0] = np.setdiff1d(np.arange(len(last)), order)
     return order
+
+
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """[..., A, B] in body sizes, between poses [..., A, V, C+1] and [..., B, V, C+1]."""
+    return _distance(a, _size(a), b, _size(b))
 
 
 def without_unseen(poses: np.ndarray) -> np.ndarray:

@@ -179,7 +179,7 @@ def test_kinetics_counts_empty_clips_whatever_the_index_claims(tmp_path):
     with pytest.raises(UserError, match=r"kinetics_val_label\.json is missing"):
         open_dataset("kinetics", files.write(tmp_path, content), Reading())
     files.write(tmp_path, {"kinetics_val_label.json": json.dumps(val).encode()})
-    dataset = open_dataset("kinetics", tmp_path, Reading())
+    dataset = open_dataset("kinetics", tmp_path, Reading(repair=False))
     assert sides(dataset) == (["a"], ["c", "d"])
     assert class_names(dataset) == ["zumba", "air drumming", "abseiling"]
     assert (dataset.shape.slots, dataset.shape.max_frames) == (2, 300)
@@ -204,14 +204,15 @@ def test_real_datasets_are_whole(shared, name, sizes, classes, shape):
     assert (len(dataset.train), len(dataset.test)) == sizes
     assert len(dataset.classes) == len(set(dataset.labels[dataset.test])) == classes
     assert (dataset.shape.dimensions, dataset.shape.slots, dataset.shape.max_frames) == shape
-    assert not dataset.notes
+    assert all(note.startswith("Repair") for note in dataset.notes)
 
 
 @pytest.mark.reference
 def test_real_sbu_folds_test_each_clip_once(shared):
     folds = [open_dataset("sbu", shared / "datasets/sbu", Reading(), n) for n in range(1, 6)]
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(282))
-    assert not any(fold.notes for fold in folds)
+    assert all(note.startswith("Repair") for fold in folds for note in fold.notes)
+    assert {fold.folds for fold in folds} == {5}
 
 
 @pytest.mark.reference

@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 
 import numpy as np
@@ -5,11 +6,11 @@ import pytest
 
 from skeljax.data.catalogue import Index
 from skeljax.data.datasets import custom
-from skeljax.data.store import open_dataset
+from skeljax.data.store import open_dataset, open_for_scoring
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
-from tests.pose_files import csv_text, motion, saved, values, wide, write_openpose
+from tests.pose_files import COCO, csv_text, motion, saved, values, wide, write_openpose
 
 READING = Reading(skeleton="coco17")
 
@@ -24,9 +25,9 @@ def listed(source, reading=READING):
     return custom.catalogue(source, reading, 1).list_clips()
 
 
-def split_of(source, fold=1):
+def split_of(source, fold=1, folds="", reading=READING):
     """The ids on the test side, and the notes."""
-    catalogue = custom.catalogue(source, READING, fold)
+    catalogue = custom.catalogue(source, reading, fold, folds)
     listing = catalogue.list_clips()
     columns = [
         (e.id, e.label, e.group, e.side, e.read().joints.tobytes().hex(), 1)
@@ -211,3 +212,71 @@ def test_a_bad_index_is_refused_by_line(tmp_path, text, cause):
     saved(folders(tmp_path, "1.npy", "2.npy") / "index.csv", text)
     with pytest.raises(UserError, match=cause):
         listed(tmp_path)
+
+
+@pytest.mark.parametrize("column", ["participant_id", "User", "Patient No.", "animal", None])
+def test_a_person_stays_on_one_side_whatever_names_them(tmp_path, column):
+    name = "{c}/{s}{n}.npy" if column else "{c}/subject0{s}_{n}.npy"
+    rows = [(name.format(c=c, s=s, n=n), c, s) for c in "ab" for s in range(5) for n in range(2)]
+    folders(tmp_path, *(row[0] for row in rows))
+    if column:
+        saved(tmp_path / "index.csv", csv_text([("file", "label", column), *rows]))
+    people = {row[0]: row[2] for row in rows}
+    test, _ = split_of(tmp_path)
+    assert len(test) == 4 and len({people[clip] for clip in test}) == 1
+    assert {people[clip] for clip in split_of(tmp_path, 3, "subjects")[0]} == {2}
+
+
+def test_folds_partition_the_clips_and_keep_copies_together(tmp_path):
+    names = [f"{c}/{c}{n}{m}.npy" for c in "ab" for n in range(6) for m in ("", "_flip", "_aug1")]
+    folders(tmp_path, *names)
+    tests = [split_of(tmp_path, fold, "3")[0] for fold in (1, 2, 3)]
+    assert sorted(name for test in tests for name in test) == sorted(names)
+    for test in [*tests, split_of(tmp_path)[0]]:
+        assert len(test) == 3 * len({name[:4] for name in test})
+    apart, _ = split_of(tmp_path, reading=dataclasses.replace(READING, keep_copies_together=False))
+    assert len(apart) < 3 * len({name[:4] for name in apart})
+
+
+def test_the_leaks_of_a_given_split_are_noted(tmp_path):
+    rows = [
+        ("file", "label", "split", "user", "start", "end"),
+        ("1.npy", "a", "train", "ann", 0, 3),
+        ("2.npy", "b", "train", "bob", 0, 3),
+        ("1.npy", "a", "test", "cy", 2, 5),
+        ("2.npy", "b", "test", "Bob", 3, 6),
+    ]
+    saved(folders(tmp_path, "1.npy", "2.npy") / "index.csv", csv_text(rows))
+    _, notes = split_of(tmp_path)
+    assert "given split: 1, such as bob. They are in 1 of 2 test clips" in notes
+    assert "share frames with a training clip: 1 of 2, such as 1.npy[2:5]" in notes
+
+
+def test_files_in_which_nobody_was_found_are_empty_clips(tmp_path):
+    folders(tmp_path, "train/a/1.npy", "train/b/1.npy")
+    saved(tmp_path / "train/a/0.json", "[]")
+    saved(tmp_path / "test/a/1.csv", wide(motion() * np.nan))
+    saved(tmp_path / "test/b/1.npy", 0 * motion())
+    dataset = open_dataset("custom", tmp_path, READING)
+    assert (len(dataset.train), dataset.bodies[dataset.test].tolist()) == (2, [0, 0])
+
+
+def test_a_setting_that_the_files_contradict_is_refused(tmp_path):
+    for seed, name in enumerate(["train/a/1.csv", "train/b/1.csv", "test/a/1.csv"]):
+        saved(tmp_path / name, wide(motion(seed=seed)))
+    with pytest.raises(UserError, match="dimensions is 3, but these clips are 2-D"):
+        open_dataset("custom", tmp_path, Reading(dimensions=3))
+
+
+def test_scoring_takes_every_clip_or_the_test_side(tmp_path):
+    own = folders(tmp_path / "own", "train/a/1.npy", "train/b/1.npy", "test/b/1.npy")
+    scored = open_for_scoring(own, Reading(), COCO)
+    assert (scored.ids[scored.test].tolist(), scored.classes) == (["test/b/1.npy"], ("b",))
+    assert scored.labels.tolist() == [0] and not len(scored.train)
+    trained = open_dataset("custom", own, READING)
+    for folder in ("b", "test/b"):
+        source = tmp_path / f"only {folder[0]}"
+        folders(source, *(f"{folder}/{n}.npy" for n in range(4)))
+        scored = open_for_scoring(source, Reading(dimensions=2), COCO)
+        known = np.isin(scored.digests[scored.test], trained.digests[trained.train])
+        assert known.tolist() == [True, True, False, False]

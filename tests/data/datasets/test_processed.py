@@ -107,7 +107,11 @@ def test_a_hidden_joint_keeps_its_position_unless_it_is_a_placeholder(tmp_path):
             {"keypoint": np.ones((1, 6, 17, 3))},
             "17 joints in 3-D, but other clips have 17 in 2-D",
         ),
-        (None, {"keypoint": np.full((1, 6, 17, 3), 99), "keypoint_score": None}, "3-D and not 2-D"),
+        (
+            None,
+            {"keypoint": np.full((1, 6, 17, 3), 99), "keypoint_score": None},
+            "in 3-D, but other",
+        ),
     ],
 )
 def test_a_bad_pyskl_file_is_refused(tmp_path, split, changes, cause):

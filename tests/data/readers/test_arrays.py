@@ -22,6 +22,7 @@ READING = Reading(skeleton="coco17")
         (SOLID[..., :3], None, 3),
         (SOLID[..., :3] / 100, None, 3),
         (SOLID[..., :3] / 1000 - 0.3, None, 3),
+        (SOLID[..., :3] / 100, 2, 3),
         (FRACTIONS, 2, 2),
         (FRACTIONS, 3, 3),
     ],
@@ -41,10 +42,28 @@ def test_a_doubtful_third_value_is_asked_about(array):
         clip_from_array(array, COCO)
 
 
-@pytest.mark.parametrize(("array", "stated"), [(PIXELS, 3), (SOLID[..., :3] / 100, 2)])
-def test_dimensions_that_the_data_contradicts_are_refused(array, stated):
-    with pytest.raises(UserError, match=f"and not {stated}-D"):
-        clip_from_array(array, COCO, dimensions=stated)
+def test_a_plain_confidence_is_not_taken_for_z():
+    with pytest.raises(UserError, match="and not 3-D"):
+        clip_from_array(PIXELS, COCO, dimensions=3)
+
+
+@pytest.mark.parametrize("places", [[300, 700, 300], range(300, 3000, 300)])
+def test_clips_in_one_array_are_not_taken_for_bodies(tmp_path, places):
+    clips = np.stack(
+        [motion(frames=10, at=place) + seed / 100 for seed, place in enumerate(places)]
+    )
+    path = saved(tmp_path / "a.npy", clips)
+    with pytest.raises(UserError, match=f"{len(clips)} entries that look like separate clips"):
+        read_clip(path, READING)
+    assert len(read_clip(path, Reading(skeleton="coco17", slots=9)).joints) == len(clips)
+
+
+def test_a_slot_goes_to_a_body_that_is_there_or_to_that_of_most_energy(tmp_path):
+    bodies = np.stack([0 * PIXELS, motion(scale=0.5), motion(at=900)])
+    path = saved(tmp_path / "a.npy", bodies)
+    for choice, row in [("tracked", 1), ("energy", 2)]:
+        clip = read_clip(path, Reading(choice, slots=1, skeleton="coco17"))
+        np.testing.assert_array_equal(values(clip), bodies[[row]])
 
 
 def test_separate_confidence_marks_unseen_joints():
@@ -62,7 +81,7 @@ def test_a_confidence_that_was_never_filled_in_hides_nothing():
 
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, lambda a: a.astype(">f8")])
 def test_a_file_gives_its_first_bodies(tmp_path, store):
-    bodies = np.stack([motion(seed=seed) for seed in range(4)])
+    bodies = np.stack([motion(seed=seed, at=300 * seed + 300) for seed in range(4)])
     clip = read_clip(saved(tmp_path / "a.npy", store(bodies)), READING)
     np.testing.assert_array_equal(values(clip), bodies[:2])
 

@@ -1,0 +1,32 @@
+"""Class names as users write them."""
+
+import collections
+import re
+import unicodedata
+from collections.abc import Sequence
+
+
+def number_classes(names: Sequence[str]) -> tuple[list[str], list[int]]:
+    """The classes in natural order, and each name's number. Case and spacing are ignored."""
+    spelt = [" ".join(composed(name).split()) for name in names]
+    classes: dict[str, str] = {}
+    for name, _ in collections.Counter(spelt).most_common():
+        classes.setdefault(name.casefold(), name)
+    numbers = {key: number for number, key in enumerate(sorted(classes, key=natural))}
+    return [classes[key] for key in numbers], [numbers[name.casefold()] for name in spelt]
+
+
+def is_missing(value: object) -> bool:
+    """Whether a label or a subject is absent, as Python, pandas or a spreadsheet writes that."""
+    return value is None or str(value).strip().lower() in ("", "nan", "<na>", "#n/a")
+
+
+def natural(name: str) -> tuple[list[str], str]:
+    """A sorting key under which clip10 comes after clip9."""
+    parts = re.split(r"(\d+)", composed(name).casefold())
+    return [part.zfill(20) if part.isdigit() else part for part in parts], name
+
+
+def composed(text: str) -> str:
+    """macOS stores é as two characters."""
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,28 @@
+"""Refuses the reading settings that a source would ignore."""
+
+from skeljax.core.clip import Clip
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+from skeljax.skeleton import load_skeleton
+
+
+def refuse_unused(reading: Reading, clip: Clip, has_splits: bool = False) -> None:
+    """`clip` is one of the source's, as it was read and cleaned with `reading`."""
+    skeleton, dimensions = clip.skeleton, clip.joints.shape[-1]
+    if reading.split and not has_splits:
+        raise UserError(
+            f"The setting reading.split={reading.split} chooses among the splits in a pyskl "
+            "pickle that is read as `custom`, and does nothing here. Leave it out."
+        )
+    if reading.dimensions not in (0, dimensions):
+        raise UserError(
+            f"The setting reading.dimensions is {reading.dimensions}, but these clips are "
+            f"{dimensions}-D. Leave it out."
+        )
+    if reading.skeleton:
+        given = load_skeleton(reading.skeleton)
+        if set(skeleton.joints) - set(given.joints) or given.only(skeleton.joints) != skeleton:
+            raise UserError(
+                f"The setting reading.skeleton is {reading.skeleton}, but these clips have the "
+                f"skeleton {skeleton.name}. Leave the setting out."
+            )
