@@ -1,13 +1,20 @@
 """Random views of training clips, drawn on the device as a pure function of a key."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from skeljax.core.clip import Batch, ClipShape
-from skeljax.models.preprocessing import Joints, Poses, View, preprocess
+from skeljax.errors import UserError
+from skeljax.models.normalisation import Joints
+from skeljax.models.preprocessing import Poses, View, fixed_views, preprocess
 from skeljax.settings import Augmentation, Inputs
+from skeljax.skeleton import Skeleton
+
+_LIMB_ROOTS = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 
 
 def augment(
@@ -15,15 +22,26 @@ def augment(
 ) -> Poses:
     """Preprocesses a random view of each clip, then moves it. Unseen joints stay at zero."""
     # One draw for everything, because each call of the generator is a kernel to compile.
-    sizes = np.cumsum([1, 1, 1, 3, shape.dimensions, 8, len(shape.skeleton), inputs.frames])
-    draws = jax.random.uniform(key, (len(batch.length), sizes[-1]), batch.joints.dtype)
-    span, start, side, angles, stretch, camera, hidden, phase = jnp.split(draws, sizes[:-1], 1)
+    sizes = [1, 1, 1, 3, shape.dimensions, 8, len(shape.skeleton), inputs.frames]
+    sizes += [int(augmentation.swap_sides), int(augmentation.drop_limb > 0)]
+    sizes += [(inputs.frames + 1) * (inputs.timing == "sample")]
+    draws = jax.random.uniform(key, (len(batch.length), sum(sizes)), batch.joints.dtype)
+    span, start, side, angles, stretch, camera, hidden, phase, swap, limb, gaps = jnp.split(
+        draws, np.cumsum(sizes[:-1]), 1
+    )
     view = View(
         span=1 - (1 - augmentation.crop) * span,
         start=start,
         phase=phase if augmentation.jitter else jnp.full_like(start, 0.5),
         mirror=side < 0.5 * augmentation.flip,
     )
+    if inputs.timing == "sample":
+        drawn = view._replace(order=jnp.argsort(gaps, 1))
+        view = drawn if augmentation.jitter else fixed_views(inputs)[0]._replace(mirror=view.mirror)
+    if augmentation.crop_frames:
+        view = _whole_frames(view, batch.length[:, None], augmentation.crop_frames)
+    if augmentation.crop < 1:
+        inputs = dataclasses.replace(inputs, trim=0.0)  # A crop takes the place of trimming.
     joints, seen, confidence = preprocess(batch, view, inputs, shape, augmentation.window)
 
     angles = (2 * angles - 1) * np.array(augmentation.rotate, np.float32)
@@ -34,7 +52,36 @@ def augment(
     if augmentation.drift:
         joints = _drift(joints, camera.reshape(-1, 4, 2))
     seen &= (hidden >= augmentation.drop_joints)[:, None, None, :, None]
-    return Poses(joints * seen, seen, None if confidence is None else confidence * seen)
+    if augmentation.drop_limb:
+        seen &= ~_limb(limb / augmentation.drop_limb, shape.skeleton)[:, None, None, :, None]
+    poses = Poses(joints * seen, seen, None if confidence is None else confidence * seen)
+    if augmentation.swap_sides:
+        twins = np.array(shape.skeleton.mirror)
+        swapped = (swap < 0.5)[:, :, None, None, None]
+        poses = jax.tree.map(lambda x: jnp.where(swapped, x[:, :, :, twins], x), poses)
+    return poses
+
+
+def _whole_frames(view: View, length: Array, least: int) -> View:
+    """Rounds a crop to whole frames, and lengthens it to `least` of them if the clip has those."""
+    frames = jnp.minimum(jnp.maximum(jnp.floor(view.span * length), least), length)
+    spare = length - frames
+    start = jnp.floor(view.start * (spare + 1)) / jnp.maximum(spare, 1)
+    return view._replace(span=frames / jnp.maximum(length, 1), start=start)
+
+
+def _limb(draws: Float[Array, "B 1"], skeleton: Skeleton) -> Bool[Array, "B V"]:
+    """The joints of one limb where a draw is below 1, and none where it is not."""
+    roots = [skeleton.joints.index(name) for name in _LIMB_ROOTS if name in skeleton.joints]
+    if not roots:
+        raise UserError(f"augmentation.drop_limb needs one of the joints {', '.join(_LIMB_ROOTS)}.")
+
+    def limb_of(joint: int) -> int:
+        if joint in roots:
+            return roots.index(joint)
+        return -1 if joint == skeleton.centre else limb_of(skeleton.parents[joint])
+
+    return jnp.floor(draws * len(roots)) == np.array([*map(limb_of, range(len(skeleton)))])
 
 
 def _rotate(vectors: Float[Array, "... C"], angle: Array, axis: int) -> Float[Array, "... C"]:

@@ -1,6 +1,5 @@
 """From padded clips to poses of a fixed length. Training, prediction and export all use this."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -8,13 +7,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from skeljax.core.clip import Batch, ClipShape
-from skeljax.errors import UserError
-from skeljax.models import streams
+from skeljax.models.normalisation import Joints, Seen, normalise, seen_in
 from skeljax.settings import Inputs
-from skeljax.skeleton import Skeleton
 
-Joints = Float[Array, "B M T V C"]
-Seen = Bool[Array, "B M T V 1"]
 VIEW_SPAN = 0.85  # the share of a clip that test views after the first look at
 
 
@@ -25,6 +20,7 @@ class View(NamedTuple):
     start: Float[Array, "#B 1"]  # from 0, at the clip's start, to 1, as late as the span allows
     phase: Float[Array, "#B #F"]  # the moment within each frame's segment
     mirror: Bool[Array, "#B 1"]
+    order: Int[Array, "#B F+1"] | None = None  # for `sample`: a shuffle of the gaps between frames
 
 
 class Poses(NamedTuple):
@@ -39,15 +35,36 @@ class Poses(NamedTuple):
 
 
 def fixed_views(inputs: Inputs) -> list[View]:
-    """The whole clip, then evenly spaced crops; each is followed by its mirror image if asked."""
-    sides = 1 + inputs.mirror_views
-    crops = -(-inputs.views // sides) - 1
-    starts = np.linspace(0, 1, crops) if crops > 1 else [0.5] * crops
+    """The test views. Each is followed by its mirror image, if `inputs` asks for those."""
+    count, sides = _unmirrored_views(inputs), range(1 + inputs.mirror_views)
+    views = _samples(count, inputs.frames) if inputs.timing == "sample" else _crops(count)
+    return [view._replace(mirror=_cell(side, bool)) for view in views for side in sides][
+        : inputs.views
+    ]
+
+
+def _unmirrored_views(inputs: Inputs) -> int:
+    return -(-inputs.views // (1 + inputs.mirror_views))
+
+
+def _crops(count: int) -> list[View]:
+    """The whole clip, then evenly spaced crops."""
+    starts = np.linspace(0, 1, count - 1) if count > 2 else [0.5] * (count - 1)
     return [
-        View(_cell(span), _cell(start), _cell(0.5), _cell(side, bool))
+        View(_cell(span), _cell(start), _cell(0.5), _cell(False, bool))
         for span, start in [(1, 0), *((VIEW_SPAN, start) for start in starts)]
-        for side in range(sides)
-    ][: inputs.views]
+    ]
+
+
+def _samples(count: int, frames: int) -> list[View]:
+    """Evenly spaced starts, and draws that are the same for every clip and on every machine."""
+    draws = np.random.RandomState(255)  # NumPy promises never to change this generator.
+    views = []
+    for start in np.arange(count) / count:
+        phase: Any = draws.rand(1, frames).astype(np.float32)
+        order: Any = draws.permutation(frames + 1)[None].astype(np.int32)
+        views.append(View(_cell(1), _cell(start), phase, _cell(False, bool), order))
+    return views
 
 
 def _cell(value: Any, dtype: Any = np.float32) -> Any:
@@ -61,7 +78,7 @@ def presence(batch: Batch, slots: int) -> Bool[Array, "B M"]:
 
 def real_frames(batch: Batch, inputs: Inputs) -> Int[Array, " B"]:
     """How many of a pose's frames are not padding."""
-    if inputs.timing == "pad":
+    if inputs.timing in ("pad", "hold"):
         return jnp.minimum(batch.length, inputs.frames)
     return jnp.full_like(batch.length, inputs.frames)
 
@@ -74,23 +91,37 @@ def preprocess(
     if shape.has_confidence:
         given = (values != 0).any(-1) if batch.confidence is None else batch.confidence
         values = jnp.concatenate([values, given[..., None].astype(values.dtype)], -1)
-    axes = shape.dimensions
+    axes, length = shape.dimensions, batch.length[:, None]
+    real = None
     if inputs.timing == "resample":
-        values = _resample(values, batch.length, view, inputs, axes)
+        values = _resample(values, length, view, inputs, axes)
+    elif inputs.timing == "sample":
+        values = _frames_at(values, _sample(length, view, inputs)[:, None])
     else:
-        values = _window(values, batch.length, view, inputs, frames or inputs.frames)
-    values = _with_slots(values, shape.slots)
+        frames = frames or inputs.frames
+        index = jnp.round(view.start * (inputs.frames - frames)).astype(jnp.int32) + np.arange(
+            frames
+        )
+        if inputs.timing == "loop":
+            values = _loop(values, index[:, None])
+        else:
+            real = (index < length)[:, None, :, None, None]
+            values = _frames_at(values, jnp.minimum(index, length - 1)[:, None])
+    values = _mirror(_with_slots(values, shape.slots), view, shape)
+    joints, confidence = values[..., :axes], values[..., axes:]
+    if inputs.fill_gaps:
+        joints = _fill_gaps(joints)
+    if real is not None:
+        confidence *= real
+        joints = joints * real if inputs.timing == "pad" else joints
+    normalised = normalise(joints, _mirror(batch.joints, view, shape), inputs, shape.skeleton)
+    return Poses(normalised, seen_in(joints), confidence if shape.has_confidence else None)
+
+
+def _mirror(values: Joints, view: View, shape: ClipShape) -> Joints:
     other_side = jnp.take(values, np.array(shape.skeleton.mirror), axis=3)
     reflection = np.array([-1] + [1] * (values.shape[-1] - 1), np.float32)
-    values = jnp.where(view.mirror[:, :, None, None, None], other_side * reflection, values)
-    joints = _fill_gaps(values[..., :axes]) if inputs.fill_gaps else values[..., :axes]
-    seen = _seen(joints)
-    joints = _normalise(joints, seen, inputs, shape.skeleton)
-    return Poses(joints, seen, values[..., axes:] if shape.has_confidence else None)
-
-
-def _seen(joints: Joints) -> Seen:
-    return (joints != 0).any(-1, keepdims=True)
+    return jnp.where(view.mirror[:, :, None, None, None], other_side * reflection, values)
 
 
 def _with_slots(x: Array, slots: int) -> Array:
@@ -108,25 +139,35 @@ def _frames_at(values: Joints, index: Int[Array, "#B #M F"]) -> Joints:
 
 def _resample(values: Joints, length: Array, view: View, inputs: Inputs, axes: int) -> Joints:
     """Linear interpolation that never pulls a joint towards the zeros of an unseen neighbour."""
-    trim = jnp.floor(length[:, None] * inputs.trim)
-    whole = length[:, None] - 2 * trim
+    trim = jnp.floor(length * inputs.trim)
+    whole = length - 2 * trim
     span = jnp.maximum(whole * view.span, 1)
     offset = (np.arange(inputs.frames) + view.phase) * (span / inputs.frames) - 0.5
     moment = (trim + (whole - span) * view.start + jnp.clip(offset, 0, span - 1))[:, None]
     index = jnp.floor(moment).astype(jnp.int32)
     before = _frames_at(values, index)
-    after = _frames_at(values, jnp.minimum(index + 1, length[:, None, None] - 1))
+    after = _frames_at(values, jnp.minimum(index + 1, length[:, None] - 1))
     share = (moment - index)[..., None, None].astype(values.dtype)
-    share = jnp.where(_seen(before[..., :axes]), share * _seen(after[..., :axes]), share > 0)
+    share = jnp.where(seen_in(before[..., :axes]), share * seen_in(after[..., :axes]), share > 0)
     return before + share * (after - before)
 
 
-def _window(values: Joints, length: Array, view: View, inputs: Inputs, frames: int) -> Joints:
-    """Consecutive frames of the clip, continued with zeros or by repeating each body."""
-    first = jnp.round(view.start * (inputs.frames - frames)).astype(jnp.int32)
-    index = (first + np.arange(frames))[:, None]
-    if inputs.timing == "pad":
-        return _frames_at(values, index) * (index < length[:, None, None])[..., None, None]
+def _sample(length: Array, view: View, inputs: Inputs) -> Int[Array, "B F"]:
+    """pyskl's choice of frames. A short clip loops, and a longer one skips frames at random."""
+    assert view.order is not None
+    frames, views = inputs.frames, _unmirrored_views(inputs)
+    steps = np.arange(frames, dtype=np.int32)
+    # Test view i starts at ⌊i · length / views⌋, and the half keeps rounding from lowering that.
+    first = jnp.floor(view.start * jnp.maximum(length, views) + 0.5 / views).astype(jnp.int32)
+    looped = (first + steps) % jnp.maximum(length, 1)
+    skipped = steps + jnp.cumsum((view.order < length - frames).astype(jnp.int32), 1)[:, :-1]
+    begin, end = steps * length // frames, (steps + 1) * length // frames
+    by_segment = begin + jnp.floor(view.phase * (end - begin)).astype(jnp.int32)
+    return jnp.where(length < frames, looped, jnp.where(length < 2 * frames, skipped, by_segment))
+
+
+def _loop(values: Joints, index: Int[Array, "#B 1 F"]) -> Joints:
+    """Consecutive frames, in which each body starts again when it has ended."""
     filled = (values != 0).any((3, 4))
     later = jnp.cumsum(filled[..., ::-1].astype(jnp.int32), -1)[..., ::-1]
     # As in 2s-AGCN, a body that is absent at first loses all its gaps, and any other keeps them.
@@ -138,7 +179,7 @@ def _window(values: Joints, length: Array, view: View, inputs: Inputs, frames: i
 def _fill_gaps(joints: Joints) -> Joints:
     """Each unseen joint takes its last position, or else its first, in doubling strides."""
     frames = np.arange(joints.shape[2])
-    known = jnp.where(_seen(joints)[..., 0], frames[:, None], -1)
+    known = jnp.where(seen_in(joints)[..., 0], frames[:, None], -1)
     first = jnp.where(known < 0, frames[-1], known).min(2, keepdims=True)
     for stride in 2 ** np.arange(int(frames[-1]).bit_length()):
         known = jnp.maximum(
@@ -146,55 +187,3 @@ def _fill_gaps(joints: Joints) -> Joints:
         )
     index = jnp.maximum(known, first)[..., None]
     return jnp.take_along_axis(joints, index, axis=2, mode="promise_in_bounds")
-
-
-def _mean(x: Array, seen: Seen, axes: tuple[int, ...]) -> Array:
-    return (x * seen).sum(axes, keepdims=True) / jnp.maximum(seen.sum(axes, keepdims=True), 1)
-
-
-def _normalise(joints: Joints, seen: Seen, inputs: Inputs, skeleton: Skeleton) -> Joints:
-    spine = streams.spine(skeleton)
-    if inputs.centre == "clip":
-        joints -= _mean(joints, seen, (1, 2, 3))
-    elif inputs.centre == "every_frame":
-        joints -= joints[:, :1, :, spine, None]
-    elif inputs.centre == "first_frame":
-        visible = seen[:, :1, :, spine, None]
-        first = visible & (jnp.cumsum(visible.astype(jnp.int32), 2) == 1)
-        joints -= _mean(joints[:, :1, :, spine, None], first, (2,))
-    if inputs.align:
-        joints = _turn(joints, skeleton, "spine_base", "spine_mid", onto=2)
-        joints = _turn(joints, skeleton, "left_shoulder", "right_shoulder", onto=0)
-    if inputs.scale:
-        size = _radius(joints, seen) if inputs.size == "radius" else _bone(joints, seen, skeleton)
-        joints /= jnp.where(size > 0, size, 1)
-    return jnp.where(seen, joints, 0)
-
-
-def _radius(joints: Joints, seen: Seen) -> Array:
-    spread = jnp.square(joints - _mean(joints, seen, (3,))).sum(-1, keepdims=True)
-    return jnp.sqrt(_mean(spread, seen, (1, 2, 3)))
-
-
-def _bone(joints: Joints, seen: Seen, skeleton: Skeleton) -> Array:
-    """The mean length of the bones that have both ends in view, or else the radius."""
-    parents = np.array(skeleton.parents)
-    of_parent = functools.partial(jnp.take, indices=parents, axis=3, mode="clip")
-    whole = seen & of_parent(seen) & (parents != np.arange(len(parents)))[:, None]
-    size = _mean(streams.length(joints - of_parent(joints)), whole, (1, 2, 3))
-    return jnp.where(size > 0, size, _radius(joints, seen))
-
-
-def _turn(joints: Joints, skeleton: Skeleton, tail: str, head: str, onto: int) -> Joints:
-    """Turns each clip so that the first body's first vector from tail to head lies on an axis."""
-    if joints.shape[-1] != 3 or not {tail, head} <= set(skeleton.joints):
-        raise UserError(f"inputs.align needs 3-D data with the joints {tail} and {head}.")
-    first = joints[:, :1, :1]
-    vector = first[..., skeleton.joints.index(head), :] - first[..., skeleton.joints.index(tail), :]
-    vector = (vector / jnp.maximum(streams.length(vector), 1e-12))[..., None, :]
-    normal = jnp.cross(vector, np.eye(3, dtype=np.float32)[onto])
-    sine, cosine = streams.length(normal), vector[..., onto, None]
-    axis = normal / jnp.maximum(sine, 1e-6)
-    along = axis * (axis * joints).sum(-1, keepdims=True)
-    turned = along + (joints - along) * cosine + jnp.cross(normal, joints)
-    return jnp.where(sine > 1e-6, turned, joints)

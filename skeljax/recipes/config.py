@@ -31,8 +31,8 @@ PACKAGED = _HERE / "configs" if (_HERE / "configs").is_dir() else _HERE.parent /
 # What a setting may be, by the last part of its name. No other number may be negative.
 _CHOICES = {
     "bodies": BODY_CHOICES,
-    "timing": ("resample", "pad", "hold", "loop"),
-    "centre": ("clip", "first_frame", "every_frame", "none"),
+    "timing": ("resample", "sample", "pad", "hold", "loop"),
+    "centre": ("clip", "clip_start", "first_frame", "every_frame", "none"),
     "size": SIZES,
     "partition": ("uniform", "distance", "spatial"),
     "normalisation": NORMALISATIONS,

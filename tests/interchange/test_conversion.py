@@ -61,8 +61,8 @@ def test_the_architecture_and_every_array_come_from_the_file(tmp_path, network):
         ("efficientgcn_b0", "B0_ntu-xview.tar", 60, ("energy", 288, "loop", "every_frame", True)),
         ("efficientgcn_b0", "B0_ntu-xset120.tar", 120, ("energy", 288, "pad", "none", False)),
         ("stgcn", "st_gcn.ntu-xview.pt", 60, ("first", 300, "pad", "none", False)),
-        ("stgcnpp", "ntu120_XSub.pth", 120, ("tracked", 100, "resample", "first_frame", True)),
-        ("ctrgcn", "ntu60_xsub_joint.pt", 60, ("tracked", 64, "resample", "first_frame", False)),
+        ("stgcnpp", "ntu120_XSub.pth", 120, ("tracked", 100, "sample", "clip_start", True)),
+        ("ctrgcn", "ntu60_xsub_joint.pt", 60, ("tracked", 64, "resample", "clip_start", False)),
     ],
 )
 def test_the_preprocessing_is_the_publications(tmp_path, capsys, backbone, name, classes, expected):

@@ -89,6 +89,19 @@ def test_padding_and_looping():
     assert poses(clock(12), RAW(8, "pad"))[0, :, 0, 0].tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
 
 
+def test_padding_is_zeros_even_where_gaps_are_filled_and_holding_is_not():
+    joints = clock(3)
+    joints[0, 2, 0] = 0
+    for timing, fill_gaps, lost, seen in [
+        ("pad", True, [1, 2, 2, 0, 0], [1, 2, 3, 0, 0]),
+        ("hold", True, [1, 2, 2, 2, 2], [1, 2, 3, 3, 3]),
+        ("hold", False, [1, 2, 0, 0, 0], [1, 2, 3, 3, 3]),
+    ]:
+        found, _, confidence = augmented(joints, RAW(5, timing, fill_gaps=fill_gaps))
+        assert found[0, 0, :, :2, 0].T.tolist() == [lost, seen]
+        assert confidence[0, 0, :, 1, 0].tolist() == [1, 1, 1, 0, 0]
+
+
 def test_views_are_the_whole_clip_then_crops_and_mirror_images():
     inputs, joints = RAW(20, views=6, mirror_views=True), person(20)
     whole, mirrored = (poses(joints, inputs, view=view)[0] for view in (0, 1))

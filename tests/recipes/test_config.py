@@ -82,7 +82,7 @@ def test_a_stream_may_name_its_backbone():
         ("tefv.py", {"streams": 3}, "streams takes a list"),
         ("tefv.py", {"dataset": "sbu"}, "with the config"),
         ("tefv.py", {"schedule.epochs": "-1"}, "schedule.epochs must be from 0"),
-        ("tefv.py", {"inputs.timing": "stretch"}, "resample, pad"),
+        ("tefv.py", {"inputs.timing": "stretch"}, "resample, sample, pad"),
         ("tefv.py", {"fusion": "1,2"}, "one weight for each stream"),
         ("tefv.py", {"streams": "bone,bone"}, "each once"),
         ("tefv.py", {"streams": "ctrgcn:bone", "start_from": "a"}, "its own backbone"),
