@@ -1,15 +1,16 @@
-"""The arrays that users give to `fit`, as clips."""
+"""Arrays as clips: those that users give to `fit`, and the batches of a dataset."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from skeljax.core.clip import Batch, Clip
 from skeljax.data import cleaning
 from skeljax.data.catalogue import Repaired
 from skeljax.data.readers.arrays import clip_from_array
 from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
-from skeljax.skeleton import load_skeleton
+from skeljax.skeleton import Skeleton, load_skeleton
 
 
 def clips_from_arrays(
@@ -32,3 +33,12 @@ def clips_from_arrays(
         raise UserError("Nobody is seen in any of the clips.")
     empty = Repaired(cleaning.nobody(layout, found[min(found)].clip.joints.shape[-1]), ())
     return [found.get(index, empty) for index in range(len(arrays))]
+
+
+def clips_from_batch(batch: Batch, skeleton: Skeleton) -> list[Clip]:
+    """The clips without their padding frames."""
+    scores = [None] * len(batch.length) if batch.confidence is None else batch.confidence
+    return [
+        Clip(joints, skeleton, confidence).take(frames=slice(max(length, 1)))
+        for joints, confidence, length in zip(batch.joints, scores, batch.length, strict=True)
+    ]

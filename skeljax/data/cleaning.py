@@ -9,7 +9,7 @@ import numpy as np
 from skeljax.core.clip import Clip
 from skeljax.data import conventions
 from skeljax.data.catalogue import Repaired
-from skeljax.data.flaws import find_flaws
+from skeljax.data.flaws import Flaws, find_flaws
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
@@ -22,16 +22,19 @@ KINDS = (PADDING, FALSE_PEOPLE, PLACEHOLDERS, STRAY, DOUBTFUL)
 IMAGE_DEPTH = "MediaPipe's image z was left out, since it is not in the units of x and y."
 
 
-def repair(clip: Clip) -> tuple[Clip, dict[str, int]]:
+def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]:
     """The clip without its flaws, and how many there were of each kind that it had.
 
     A wrong joint becomes unseen, a false person loses their slot, and empty frames at either end
-    are cut off. A clip without flaws is given back as it is.
+    are cut off. A clip without flaws is given back as it is. With `keep_hidden`, so is a joint
+    that has a position and a confidence of 0.
     """
     if not clip.joints.any():
         return clip, {}
     with np.errstate(over="ignore", invalid="ignore"):
         flaws = find_flaws(clip.joints, clip.confidence, clip.skeleton)
+    if keep_hidden and clip.confidence is not None:
+        flaws = Flaws(*(mask & (clip.confidence > 0) for mask in flaws))
     counts = {
         FALSE_PEOPLE: flaws.false_people.any(2).sum(),
         PLACEHOLDERS: flaws.placeholders.sum(),

@@ -33,19 +33,30 @@ def axes_matrix(axes: str, dimensions: int) -> Matrix:
         raise UserError(f"The axes are two or three of x, y and z, as in x,z,-y, not {axes!r}.")
     if max(places) >= dimensions:
         raise UserError(f"it is 2-D, so its axes cannot be {axes}.")
-    signs = np.float32([[-1 if word[0] == "-" else 1] for word in words])
-    return signs * np.eye(dimensions, dtype=np.float32)[places]
+    return np.array([direction(word, dimensions) for word in words])
 
 
-def axes_name(matrix: Matrix) -> str:
-    """The inverse of `axes_matrix`."""
-    return ",".join(map(axis_name, matrix))
+def ups(dimensions: int) -> tuple[str, ...]:
+    """The axes that can point up."""
+    return tuple(_TO_USUAL[dimensions])
 
 
-def axis_name(direction: np.ndarray) -> str:
+def direction(axis: str, dimensions: int) -> np.ndarray:
+    """The unit vector of an axis such as "-y"."""
+    return (-1 if axis[0] == "-" else 1) * np.eye(dimensions, dtype=np.float32)[
+        "xyz".index(axis[-1])
+    ]
+
+
+def axes_name(matrix: Matrix) -> list[str]:
+    """The axis that each row picks."""
+    return [axis_name(row) for row in matrix]
+
+
+def axis_name(vector: np.ndarray) -> str:
     """The axis that is nearest to a direction, such as "-y"."""
-    axis = abs(direction).argmax()
-    return f"{'-' if direction[axis] < 0 else ''}{'xyz'[axis]}"
+    axis = abs(vector).argmax()
+    return f"{'-' if vector[axis] < 0 else ''}{'xyz'[axis]}"
 
 
 def turn(up: str, wanted: str, dimensions: int) -> Matrix:

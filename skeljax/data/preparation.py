@@ -167,11 +167,10 @@ def _read(entry: Entry, reading: Reading) -> _Stored | UserError:
         whole, repairs = cleaning.clean(entry.read(), reading)
     except UserError as error:
         return UserError(str(error))  # without the traceback, which holds the file's content
-    clip = whole.take(slice(reading.slots)).thinned(reading.max_frames)
+    clip = whole.within(reading.slots, reading.max_frames)
     if len(clip) < len(whole):
         repairs = [*repairs, f"thinned from {len(whole)} to {len(clip)} frames"]
-    filled = np.flatnonzero(clip.joints.any((1, 2, 3)))
-    return _Stored(clip.take(slice(filled.max(initial=0) + 1)), repairs, len(whole))
+    return _Stored(clip, repairs, len(whole))
 
 
 def _read_here(entries: Sequence[Entry], reading: Reading) -> _Results:

@@ -1,0 +1,141 @@
+"""Makes a clip fit a trained model: its flaws, axes and layout, and then a check of the result."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from skeljax.core.clip import Clip
+from skeljax.data import cleaning, conventions, misfits, postures
+from skeljax.data.appearance import MOMENTS
+from skeljax.data.conventions import Matrix
+from skeljax.data.mapping import mapped
+from skeljax.data.presumed import appearance_of
+from skeljax.errors import UserError, require_choice
+from skeljax.settings.spec import Spec
+from skeljax.skeleton import Skeleton
+
+
+@dataclasses.dataclass(frozen=True)
+class Conventions:
+    """What a user says of their input. Whatever is None is as it was in training.
+
+    Attributes:
+        up: The axis that points up: "y", "-y", "z" and so on. It overrules the file's.
+        axes: Which of a joint's values are the model's x, y and z, such as "y,x" or "x,z,-y".
+        scale: A factor for the coordinates, such as 0.001 for millimetres.
+        repair: Whether flaws are removed.
+        check: Whether input that clearly does not fit the model is refused.
+    """
+
+    up: str | None = None
+    axes: str | None = None
+    scale: float | None = None
+    repair: bool | None = None
+    check: bool = True
+
+    def __post_init__(self) -> None:
+        if self.up:
+            require_choice("up axis", self.up, conventions.ups(3))
+        if self.axes:
+            conventions.axes_matrix(self.axes, 3)
+        if self.scale is not None and not 1e-12 <= self.scale <= 1e12:
+            raise UserError(f"The scale must be a positive number, not {self.scale}.")
+
+
+class Conformed(NamedTuple):
+    clip: Clip  # on the model's skeleton and axes; it may show nobody
+    repairs: dict[str, int]  # how many flaws of each kind were removed
+    notes: tuple[str, ...]  # sentences on whatever else was changed
+    upright: bool = False  # whether it clearly has the model's up axis
+
+
+class Conformer:
+    """Gives clips the repair, the axes and the layout of a model's training clips.
+
+    `Conformer(spec)(clip)` takes a clip as a reader gives it. It raises a `MisfitError`, which
+    names the likely cause and its cure, if the result is clearly unlike the training clips.
+    """
+
+    def __init__(self, spec: Spec):
+        self.spec, self.appearance = spec, appearance_of(spec)
+        # Models from before repair existed gain from it too, unless they take raw input.
+        self._from_before = not spec.appearance and not spec.reading.repair
+        self.repairs = spec.reading.repair or (self._from_before and spec.inputs.fill_gaps)
+
+    def __call__(
+        self, clip: Clip, told: Conventions | None = None, upright: bool = False
+    ) -> Conformed:
+        """`upright` says that an earlier part of the same recording had the model's up axis."""
+        told = told or Conventions()
+        flat = self.flattened(clip, told)
+        notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
+        clip, repairs = self._repaired(flat, told, notes)
+        image_depth = conventions.has_image_depth(clip)
+        matrix, scale, up = self._axes(clip, told)
+        if not np.array_equal(matrix, np.eye(matrix.shape[1])):
+            notes.append(f"Its axes were taken as {','.join(conventions.axes_name(matrix))}.")
+        clip = conventions.transformed(clip, scale * matrix, up)
+        clip, mapping = mapped(clip, self.spec.shape.skeleton, self.appearance.postures)
+        if told.check and image_depth and self.appearance.image_depth is False:
+            raise misfits.MisfitError(
+                "these are MediaPipe's image landmarks, whose z is not depth in the units of x "
+                "and y. Save its world landmarks for this 3-D model, or use a 2-D model."
+            )
+        upright = told.check and self._check(clip, flat.skeleton, matrix, scale, upright)
+        return Conformed(clip, repairs, (*notes, *mapping), upright)
+
+    def flattened(self, clip: Clip, told: Conventions) -> Clip:
+        """For a 2-D model, the x and y of image landmarks. Other dimensions are refused."""
+        wanted = self.spec.shape.dimensions
+        if wanted == 2 and not told.axes and conventions.has_image_depth(clip):
+            return conventions.without_depth(clip)
+        dimensions = len(self._axes(clip, told)[0]) if clip.joints.any() else wanted
+        if dimensions != wanted:
+            remedy = " To take two of its axes, name them, as in --axes=x,-y." * (wanted == 2)
+            raise UserError(f"it is {dimensions}-D, but the model takes {wanted}-D.{remedy}")
+        return clip
+
+    def _repaired(
+        self, clip: Clip, told: Conventions, notes: list[str]
+    ) -> tuple[Clip, dict[str, int]]:
+        if told.repair is False:
+            return clip, {}
+        mended, counts = cleaning.repair(clip, keep_hidden=self._from_before)
+        if told.repair or self.repairs:
+            return mended, counts
+        if counts:
+            notes.append(
+                f"The model takes its input unrepaired, as in training, and this has "
+                f"{cleaning.listed(counts)}. --repair removes them."
+            )
+        return clip, {}
+
+    def _axes(self, clip: Clip, told: Conventions) -> tuple[Matrix, float, str]:
+        """The matrix and the factor that give the model's axes, and their up if it is certain."""
+        reading = self.spec.reading
+        if clip.up and clip.skeleton != self.spec.shape.skeleton:  # from another source
+            reading = dataclasses.replace(reading, up="", axes="", scale=1.0)
+        if told.up is not None or told.axes is not None:
+            reading = dataclasses.replace(reading, up=told.up or "", axes=told.axes or "")
+        matrix, up = conventions.stated_axes(clip, reading)
+        if up and self.appearance.up and len(matrix) == self.spec.shape.dimensions:
+            matrix = conventions.turn(up, self.appearance.up, len(matrix)) @ matrix
+            up = self.appearance.up
+        return matrix, told.scale or reading.scale, up
+
+    def _check(self, clip: Clip, layout: Skeleton, matrix: Matrix, scale: float, upright: bool) -> bool:
+        known, inputs = self.appearance, self.spec.inputs
+        if not clip.joints.any():
+            return upright
+        if not inputs.scale:
+            misfits.check_size(clip, known, scale)
+        shapes = postures.normalised(postures.sample(clip, MOMENTS))
+        if known.postures is None or not len(shapes):
+            return upright
+        found = known.compare(shapes, clip.skeleton)
+        if misfits.out_of_order(shapes, found, clip.skeleton, known):
+            raise misfits.order_error(layout)
+        if not inputs.align:  # which turns every clip upright
+            misfits.check_axes(found, known, bool(clip.up) or upright, matrix)
+        return upright or found.gain < -2 * known.margin
