@@ -6,6 +6,7 @@ python -m skeljax.export --model=runs/tefv_demo --output=model.onnx
 from pathlib import Path
 
 from skeljax import cli
+from skeljax.predict import load_model
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -17,10 +18,9 @@ def main(argv: cli.Arguments = None) -> None:
     )
     arguments = options.parse_args(argv)
 
-    import skeljax
     from skeljax.interchange.onnx_file import export
 
-    model = skeljax.load(arguments.model)
+    model = load_model(arguments.model)
     difference = export(model, arguments.output, [model.clip(file) for file in arguments.check])
     print(
         f"Wrote {arguments.output} ({', '.join(model.runs)}). "

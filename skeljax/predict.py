@@ -7,20 +7,21 @@ python -m skeljax.predict --model=runs/tefv_demo --segments --fps=30 recording.c
 import argparse
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import skeljax
 from skeljax import cli
 from skeljax.errors import UserError
-from skeljax.inference.output import Printer, Row, printable
-from skeljax.skeleton import load_skeleton
+from skeljax.inference.output import Printer, Row, printable, remark
+from skeljax.settings.reading import UP_CHOICES
 
 if TYPE_CHECKING:
     from skeljax.inference.model import Model
 
-_SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people")
+_SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people", "fps")
+CONVENTIONS = ("skeleton", "up", "axes", "scale", "repair", "check")
 
 
 def frame_rate(text: str) -> float:
@@ -29,15 +30,51 @@ def frame_rate(text: str) -> float:
     return float(text)
 
 
-def add_skeleton(options: argparse.ArgumentParser) -> None:
-    options.add_argument("--skeleton", help="a layout's name or JSON file, for unnamed joints")
+def add_conventions(options: argparse.ArgumentParser) -> None:
+    add = options.add_argument_group("what the files do not say").add_argument
+    add("--skeleton", help="a layout's name or JSON file, for unnamed joints")
+    add("--up", choices=UP_CHOICES[1:], help="the axis that points up, as in --up=-y")
+    add("--axes", help="which values are x, y and z: y,x for MoveNet, or x,z,-y, for instance")
+    add("--scale", type=float, help="a factor for the coordinates: 0.001 for millimetres")
+    add(
+        "--repair",
+        action=argparse.BooleanOptionalAction,
+        help="remove padding, placeholders, stray joints and false people; default: as in training",
+    )
+    add(
+        "--no-check",
+        dest="check",
+        action="store_false",
+        default=None,
+        help="accept input whose axes, units or order of joints do not seem to fit the model",
+    )
+
+
+def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of the options that the user gave."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def load_model(path: Path) -> "Model":
+    """A command, unlike the library, keeps its compiled programs for the next start."""
+    from skeljax.runtime import caches
+
+    caches.cache_compilations()
+    return skeljax.load(path)
+
+
+def remark_on(file: object, repairs: dict[str, int], notes: Sequence[str]) -> None:
+    from skeljax.data.cleaning import listed
+
+    for note in [f"Repair removed {listed(repairs)}."] * bool(repairs) + list(notes):
+        remark(file, note)
 
 
 def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options = cli.parser("predict", __doc__)
     options.add_argument("files", nargs="+", type=Path, metavar="FILE")
     options.add_argument("--model", type=Path, required=True, help="a work directory, or one run")
-    add_skeleton(options)
+    add_conventions(options)
     styles = options.add_mutually_exclusive_group()
     styles.add_argument("--json", action="store_true", help="print lines of JSON")
     styles.add_argument("--csv", action="store_true", help="print CSV, with a heading")
@@ -49,9 +86,9 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     add("--threshold", type=float, help='a less likely class is "no action"; default: 0.3')
     add("--per-person", action="store_true", default=None, help="label each person separately")
     add("--people", type=int, help="the most to follow at once with --per-person; default: 8")
-    add("--fps", type=frame_rate, help="the frame rate, to give times in seconds as well")
+    add("--fps", type=frame_rate, help="the frame rate, for times in seconds; default: the file's")
     arguments = options.parse_intermixed_args(argv)
-    for name in (*_SLIDING, "fps"):
+    for name in _SLIDING:
         if getattr(arguments, name) is not None and not arguments.segments:
             raise UserError(f"--{name.replace('_', '-')} needs --segments.")
     if arguments.people is not None and not arguments.per_person:
@@ -60,32 +97,34 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
 
 
 def _clip_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
-    found = model.predict(file, skeleton=arguments.skeleton)
-    yield {"label": found.label, "probability": found.probability, "top5": found.top(5)}
+    found = model.predict(file, **given(arguments, *CONVENTIONS))
+    remark_on(file, found.repairs, found.notes)
+    row = {"label": found.label, "probability": found.probability, "top5": found.top(5)}
+    yield row | {"repairs": found.repairs, "notes": list(found.notes)}
 
 
 def _segment_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
-    for segment in model.segments(file, arguments.skeleton, **_sliding(arguments)):
+    said: set[str] = set()
+    explained = False
+    for segment in model.segments(file, **given(arguments, *CONVENTIONS, *_SLIDING)):
+        remark_on(file, {}, [note for note in segment.notes if note not in said])
+        said.update(segment.notes)
+        if segment.misfit and not explained:
+            remark(file, f"From frame {segment.start}, {segment.misfit}")
+            explained = True
         row: dict[str, Any] = {"person": segment.person} if arguments.per_person else {}
         row |= {"start": segment.start, "end": segment.end}
-        if arguments.fps:
-            row |= {
-                f"{key}_seconds": round(row[key] / arguments.fps, 3) for key in ("start", "end")
-            }
+        if segment.start_seconds is not None and segment.end_seconds is not None:
+            row["start_seconds"] = round(segment.start_seconds, 3)
+            row["end_seconds"] = round(segment.end_seconds, 3)
         yield row | {"label": segment.label, "probability": segment.probability}
-
-
-def _sliding(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in _SLIDING if (value := getattr(arguments, name)) is not None}
 
 
 def main(argv: cli.Arguments = None) -> None:
     arguments = _parse(argv)
+    model = load_model(arguments.model)
     # A mistake in the options is reported once, and not for each file.
-    if arguments.skeleton:
-        load_skeleton(arguments.skeleton)
-    model = skeljax.load(arguments.model)
-    model.stream(**_sliding(arguments))
+    model.stream(**given(arguments, *CONVENTIONS, *_SLIDING))
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
     printer = Printer(style, heading=arguments.segments)

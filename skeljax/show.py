@@ -5,15 +5,15 @@ python -m skeljax.show "demo:shake hands" --output=clip.gif
 """
 
 import argparse
+import dataclasses
 from pathlib import Path
 
-import skeljax
 from skeljax import cli
 from skeljax.core import files
 from skeljax.core.clip import Clip
-from skeljax.errors import UserError, require_choice
+from skeljax.errors import UserError, blaming, require_choice
 from skeljax.inference.output import printable
-from skeljax.predict import add_skeleton, frame_rate
+from skeljax.predict import CONVENTIONS, add_conventions, frame_rate, given, load_model, remark_on
 from skeljax.settings import Reading
 
 DEMO = "demo:"
@@ -25,16 +25,20 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options.add_argument("file", metavar="FILE", help=f"a pose file, or {DEMO}ACTION")
     options.add_argument("--output", type=Path, required=True, metavar="FILE.gif")
     options.add_argument("--model", type=Path, help="a work directory, or one run")
-    add_skeleton(options)
+    add_conventions(options)
     options.add_argument(
         "--dimensions", type=int, choices=(2, 3), help="whether a third value is confidence or z"
     )
-    options.add_argument("--fps", type=frame_rate, default=30, help="its frame rate; default: 30")
+    options.add_argument(
+        "--fps", type=frame_rate, help="its frame rate; default: the file's, or 30"
+    )
     arguments = options.parse_args(argv)
     if arguments.output.suffix.lower() != ".gif":
         raise UserError(f"--output={arguments.output}: the animation is a GIF. End it in .gif.")
     if arguments.dimensions and arguments.model:
         raise UserError("The model decides between 2-D and 3-D. Leave out --dimensions.")
+    if not arguments.model and (needless := given(arguments, "scale", "check")):
+        raise UserError(f"{'--scale' if 'scale' in needless else '--no-check'} needs --model.")
     return arguments
 
 
@@ -46,31 +50,51 @@ def _demo_clip(action: str) -> Clip:
     return demo.perform(demo.CLASSES.index(action), demo.TEST_SUBJECTS[0], take=0)
 
 
+def _cleaned(clip: Clip, reading: Reading, arguments: argparse.Namespace) -> Clip:
+    """The clip as training would keep it."""
+    from skeljax.data import cleaning
+
+    reading = dataclasses.replace(reading, **given(arguments, "up", "axes", "repair"))
+    with blaming(arguments.file):
+        clip, phrases = cleaning.clean(clip, reading)
+        if not clip.joints.any():
+            raise UserError("nobody is seen in any frame.")
+    remark_on(arguments.file, *cleaning.counted(phrases))
+    return clip
+
+
 def main(argv: cli.Arguments = None) -> None:
     arguments = _parse(argv)
 
+    from skeljax.data.conforming import Conventions
     from skeljax.figures.animation import gif
     from skeljax.figures.style import short
     from skeljax.inference.inputs import Reader
 
-    model = skeljax.load(arguments.model) if arguments.model else None
+    model = load_model(arguments.model) if arguments.model else None
+    reader = Reader(Reading(slots=PEOPLE, dimensions=arguments.dimensions or 0))
+    if model:
+        reader = Reader(model.reading, model.shape.skeleton)
     if arguments.file.startswith(DEMO):
         clip, title = _demo_clip(arguments.file.removeprefix(DEMO)), arguments.file
     else:
-        reader = Reader(Reading(slots=PEOPLE, dimensions=arguments.dimensions or 0))
-        if model:
-            reader = Reader(model.reading, model.shape.skeleton)
         clip, title = (
             reader.told(arguments.skeleton).clip(arguments.file),
             Path(arguments.file).name,
         )
-    if not clip.joints.any():
-        raise UserError(f"{arguments.file}: nobody is seen in any frame.")
     if model:
-        found = model.predict(model.conform(clip, arguments.file))
+        told = Conventions(**given(arguments, *CONVENTIONS[1:]))
+        with blaming(arguments.file):
+            conformed = model.conformer.somebody(clip, told)
+        (found,), clip = model.predictions([conformed]), conformed.clip
+        remark_on(arguments.file, found.repairs, found.notes)
         title = f"{short(found.label, 32)} ({found.probability:.0%})"
         print(f"{printable(found.label)}\t{found.probability:.1%}")
-    files.write_bytes(arguments.output, gif(clip, title, arguments.fps))
+    else:
+        clip = _cleaned(clip, reader.reading, arguments)
+    files.write_bytes(
+        arguments.output, gif(clip, title, (arguments.fps or clip.fps or 30) / clip.step)
+    )
     print(arguments.output)
 
 

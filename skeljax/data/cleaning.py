@@ -31,8 +31,7 @@ def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]
     """
     if not clip.joints.any():
         return clip, {}
-    with np.errstate(over="ignore", invalid="ignore"):
-        flaws = find_flaws(clip.joints, clip.confidence, clip.skeleton)
+    flaws = _flaws(clip)
     if keep_hidden and clip.confidence is not None:
         flaws = Flaws(*(mask & (clip.confidence > 0) for mask in flaws))
     counts = {
@@ -50,6 +49,16 @@ def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]
     if shown.size and (padding := len(clip) - (shown[-1] + 1 - shown[0])):
         clip, counts[PADDING] = clip.take(frames=slice(shown[0], shown[-1] + 1)), padding
     return clip, {kind: int(counts[kind]) for kind in KINDS if counts.get(kind)}
+
+
+def real_bodies(clip: Clip) -> np.ndarray:
+    """The slots in which somebody is left after repair."""
+    return np.flatnonzero((clip.joints.any(-1) & ~_flaws(clip).all).any((1, 2)))
+
+
+def _flaws(clip: Clip) -> Flaws:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return find_flaws(clip.joints, clip.confidence, clip.skeleton)
 
 
 def clean(read: Clip | Repaired, reading: Reading) -> Repaired:
@@ -77,18 +86,17 @@ def listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{kind} ({counts[kind]:,})" for kind in KINDS if kind in counts)
 
 
+def counted(phrases: Sequence[str]) -> tuple[dict[str, int], list[str]]:
+    """The counts of repairs among the phrases that `clean` gave, and its other notes."""
+    parts = (phrase.rpartition(": ") for phrase in phrases)
+    counts = {kind: int(count) for kind, _, count in parts if kind in KINDS}
+    return counts, [phrase for phrase in phrases if phrase == IMAGE_DEPTH]
+
+
 def summary(repairs: Iterable[Sequence[str]]) -> list[str]:
     """The notes of a dataset, from the phrases that `clean` gave for each of its clips."""
-    totals: collections.Counter[str] = collections.Counter()
-    clips, mended, flattened = 0, 0, False
-    for phrases in repairs:
-        parts = (phrase.rpartition(": ") for phrase in phrases)
-        own = {kind: int(count) for kind, _, count in parts if kind in KINDS}
-        totals.update(own)
-        clips, mended, flattened = (
-            clips + 1,
-            mended + bool(own),
-            flattened or IMAGE_DEPTH in phrases,
-        )
-    notes = [f"Repair changed {mended:,} of {clips:,} clips. It removed {listed(totals)}."]
-    return notes * bool(mended) + [IMAGE_DEPTH] * flattened
+    clips = [counted(phrases) for phrases in repairs]
+    totals = sum((collections.Counter(counts) for counts, _ in clips), collections.Counter())
+    mended = sum(bool(counts) for counts, _ in clips)
+    note = f"Repair changed {mended:,} of {len(clips):,} clips. It removed {listed(totals)}."
+    return [note] * bool(mended) + sorted({other for _, others in clips for other in others})

@@ -61,13 +61,15 @@ class Conformer:
         self.spec, self.appearance = spec, appearance_of(spec)
         # Models from before repair existed gain from it too, unless they take raw input.
         self._from_before = not spec.appearance and not spec.reading.repair
-        self.repairs = spec.reading.repair or (self._from_before and spec.inputs.fill_gaps)
+        self._repairs = spec.reading.repair or (self._from_before and spec.inputs.fill_gaps)
 
     def __call__(
         self, clip: Clip, told: Conventions | None = None, upright: bool = False
     ) -> Conformed:
         """`upright` says that an earlier part of the same recording had the model's up axis."""
-        told = told or Conventions()
+        told, shape = told or Conventions(), self.spec.shape
+        if not clip.joints.any():
+            return Conformed(cleaning.nobody(shape.skeleton, shape.dimensions), {}, (), upright)
         flat = self.flattened(clip, told)
         notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
         clip, repairs = self._repaired(flat, told, notes)
@@ -76,7 +78,7 @@ class Conformer:
         if not np.array_equal(matrix, np.eye(matrix.shape[1])):
             notes.append(f"Its axes were taken as {','.join(conventions.axes_name(matrix))}.")
         clip = conventions.transformed(clip, scale * matrix, up)
-        clip, mapping = mapped(clip, self.spec.shape.skeleton, self.appearance.postures)
+        clip, mapping = mapped(clip, shape.skeleton, self.appearance.postures)
         if told.check and image_depth and self.appearance.image_depth is False:
             raise misfits.MisfitError(
                 "these are MediaPipe's image landmarks, whose z is not depth in the units of x "
@@ -84,6 +86,21 @@ class Conformer:
             )
         upright = told.check and self._check(clip, flat.skeleton, matrix, scale, upright)
         return Conformed(clip, repairs, (*notes, *mapping), upright)
+
+    def somebody(self, clip: Clip, told: Conventions | None = None) -> Conformed:
+        """The same for a clip that must show somebody, who then has one of the model's slots."""
+        if clip.joints.any():
+            found = self(clip, told)
+            present = np.flatnonzero(found.clip.joints.any((1, 2, 3)))
+            if present.size and present[0] < self.spec.shape.slots:
+                return found
+            if present.size:
+                return found._replace(clip=found.clip.take(present))
+        raise UserError("nobody is seen in any frame, so there is nothing to name.")
+
+    def repairs(self, told: Conventions) -> bool:
+        """Whether flaws are removed."""
+        return self._repairs if told.repair is None else told.repair
 
     def flattened(self, clip: Clip, told: Conventions) -> Clip:
         """For a 2-D model, the x and y of image landmarks. Other dimensions are refused."""
@@ -102,12 +119,12 @@ class Conformer:
         if told.repair is False:
             return clip, {}
         mended, counts = cleaning.repair(clip, keep_hidden=self._from_before)
-        if told.repair or self.repairs:
+        if self.repairs(told):
             return mended, counts
         if counts:
             notes.append(
-                f"The model takes its input unrepaired, as in training, and this has "
-                f"{cleaning.listed(counts)}. --repair removes them."
+                f"It has {' and '.join(counts)}, but the model takes its input unrepaired, as in "
+                "training. --repair removes them."
             )
         return clip, {}
 
@@ -124,7 +141,9 @@ class Conformer:
             up = self.appearance.up
         return matrix, told.scale or reading.scale, up
 
-    def _check(self, clip: Clip, layout: Skeleton, matrix: Matrix, scale: float, upright: bool) -> bool:
+    def _check(
+        self, clip: Clip, layout: Skeleton, matrix: Matrix, scale: float, upright: bool
+    ) -> bool:
         known, inputs = self.appearance, self.spec.inputs
         if not clip.joints.any():
             return upright

@@ -45,7 +45,9 @@ def check_size(clip: Clip, known: Appearance, scale: float) -> None:
         )
 
 
-def out_of_order(shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance) -> bool:
+def out_of_order(
+    shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance
+) -> bool:
     """Joints in another order make bones of the wrong lengths."""
     assert known.proportions is not None
     low, usual, high = known.proportions
@@ -110,7 +112,9 @@ def _better(angles: np.ndarray, own: np.ndarray, margin: float) -> bool:
 def _cure(found: Comparison, up: str, applied: Matrix) -> dict[str, str]:
     """The option for the best turn that puts this axis up. A close call goes to the simplest."""
     dimensions, wholes = len(applied), found.turns @ applied
-    plain = {u: conventions.turn(u, found.vertical, dimensions) for u in conventions.ups(dimensions)}
+    plain = {
+        u: conventions.turn(u, found.vertical, dimensions) for u in conventions.ups(dimensions)
+    }
     quarter_turns = (abs(found.turns) != abs(plain[up])).any((1, 2))
     # In an image, a mirrored body looks like one that is seen from behind.
     reversals = (wholes < 0).sum((1, 2)) * (90 if dimensions == 2 else 2)

@@ -18,10 +18,11 @@ _COLOURS = 64
 
 
 def gif(clip: Clip, title: str = "", fps: float = 30, pixels: int = 400) -> bytes:
-    """The clip at its own speed, with a count of its frames."""
+    """The clip at its own speed, with its file's frame numbers."""
     step = math.ceil(fps / PICTURES_PER_SECOND)
     hundredths = min(round(100 * step / fps), 1000)  # a GIF's unit of time
     frames = np.arange(0, len(clip), max(step, math.ceil(len(clip) / MOST_PICTURES)))
+    end = clip.start + len(clip) * clip.step
     scene = project(clip.take(frames=frames))
     with styled():
         drawn = Figure((4, 4), dpi=pixels / 4)
@@ -35,7 +36,7 @@ def gif(clip: Clip, title: str = "", fps: float = 30, pixels: int = 400) -> byte
         pictures = []
         for frame, poses in zip(frames, scene.joints.swapaxes(0, 1), strict=True):
             canvas.restore_region(background)
-            counter.set_text(f"frame {frame} of {len(clip)}")
+            counter.set_text(f"frame {clip.start + frame * clip.step:.0f} of {end:.0f}")
             for body, pose in zip(bodies, poses, strict=True):
                 body.pose(pose)
             for artist in (counter, *(artist for body in bodies for artist in body.artists)):

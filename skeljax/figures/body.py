@@ -9,13 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from skeljax.core.clip import Clip
+from skeljax.data import conventions
+from skeljax.data.appearance import torso
 from skeljax.figures.style import COLOURS
 from skeljax.skeleton import Skeleton
 
-# Rotations onto (right, up, away from the viewer), so that no body is mirrored.
-_Y_UP = np.array([[-1, 0, 0], [0, 1, 0], [0, 0, 1]])  # a Kinect
-_Y_DOWN = np.array([[1, 0, 0], [0, -1, 0], [0, 0, 1]])  # a camera's image, with depth
-_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0]])  # motion capture
 _FLOOR_LINES = 7
 
 
@@ -30,8 +28,9 @@ def project(clip: Clip, turn: float = 25, tilt: float = 14) -> Scene:
     """A 2-D clip as in its image. A 3-D one over a floor, seen from so many degrees aside."""
     joints = np.where(clip.joints.any(-1, keepdims=True), clip.joints.astype(float), np.nan)
     if joints.shape[-1] == 2:
-        return Scene(joints * (1, -1), np.zeros((0, 2, 2)))
-    joints = joints @ _upright(joints, clip.skeleton).T
+        return Scene(joints @ conventions.turn(clip.up or "-y", "y", 2).T, np.zeros((0, 2, 2)))
+    # A depth camera's x points to the viewer's left.
+    joints = joints @ conventions.turn(clip.up or _likely_up(clip), "y", 3).T * (-1, 1, 1)
     low, high = _extent(joints)
     middle, reach = (low + high) / 2, 0.55 * max((high - low) * (1, 0.55, 1))
     ticks = np.linspace(-reach, reach, _FLOOR_LINES)
@@ -44,16 +43,10 @@ def project(clip: Clip, turn: float = 25, tilt: float = 14) -> Scene:
     return Scene(joints @ page, floor @ page)
 
 
-def _upright(joints: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """The convention under which shoulders are above hips. Files do not say which they use."""
-    rise = np.zeros(3)
-    for side in ("left", "right"):
-        if {f"{side}_shoulder", f"{side}_hip"} <= set(skeleton.joints):
-            top, hip = (skeleton.joints.index(f"{side}_{part}") for part in ("shoulder", "hip"))
-            rise += np.nansum(joints[:, :, top] - joints[:, :, hip], (0, 1))
-    if rise[2] > 2 * abs(rise[1]):
-        return _Z_UP
-    return _Y_UP if rise[1] >= 0 else _Y_DOWN
+def _likely_up(clip: Clip) -> str:
+    """The usual axis under which shoulders are above hips, where a file does not say."""
+    _, y, z = torso(clip.joints, clip.skeleton)
+    return "z" if z > 2 * abs(y) else "y" if y >= 0 else "-y"
 
 
 def _extent(joints: np.ndarray) -> np.ndarray:

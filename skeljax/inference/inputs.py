@@ -1,4 +1,4 @@
-"""What a model is given: files, single frames, and a dataset's batches."""
+"""What a model is given: files, and single frames."""
 
 import contextlib
 import dataclasses
@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from skeljax.core.clip import Batch, Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape
+from skeljax.data.arrays import clips_from_batch  # noqa: F401
 from skeljax.data.readers import read_chunks, read_clip
 from skeljax.data.readers.arrays import dimensions_of, split_values
 from skeljax.errors import UserError
@@ -45,11 +46,6 @@ class Reader:
             raise UserError(str(error).replace("--config.reading.", "--")) from error
 
 
-def require_axes(axes: int, shape: ClipShape, origin: str) -> None:
-    if axes != shape.dimensions:
-        raise UserError(f"{origin} is {axes}-D, but the model takes {shape.dimensions}-D.")
-
-
 def clip_from_frame(joints: Any, confidence: Any, shape: ClipShape) -> Clip:
     """A clip of one frame, from [V, C] or [people, V, C]. A joint of confidence 0 is unseen."""
     count = len(shape.skeleton)
@@ -72,14 +68,4 @@ def clip_from_frame(joints: Any, confidence: Any, shape: ClipShape) -> Clip:
         axes, values = values.shape[-1], np.concatenate([values, scores[..., None]], -1)
     else:
         raise UserError(f"A confidence of shape {scores.shape} does not fit {values.shape}.")
-    require_axes(axes, shape, "The frame")
     return split_values(values.reshape(-1, 1, *values.shape[-2:]), shape.skeleton, axes)
-
-
-def clips_from_batch(batch: Batch, skeleton: Skeleton) -> list[Clip]:
-    """The clips without their padding frames."""
-    scores = [None] * len(batch.length) if batch.confidence is None else batch.confidence
-    return [
-        Clip(joints, skeleton, confidence).take(frames=slice(max(length, 1)))
-        for joints, confidence, length in zip(batch.joints, scores, batch.length, strict=True)
-    ]

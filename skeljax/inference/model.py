@@ -11,17 +11,18 @@ from jaxtyping import Float
 
 from skeljax.core.clip import Clip
 from skeljax.core.scores import weighted_mean
-from skeljax.data.readers.arrays import clip_from_array
+from skeljax.data.conforming import Conformed, Conformer, Conventions
+from skeljax.data.readers.arrays import chosen_bodies, clip_from_array
 from skeljax.data.readers.recording import PIECE_FRAMES
 from skeljax.errors import UserError, blaming
-from skeljax.inference.inputs import Reader, clip_from_frame, require_axes
+from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
 from skeljax.models import scoring
-from skeljax.runtime import caches, sharding
+from skeljax.runtime import sharding
 from skeljax.settings import Reading
 from skeljax.settings.spec import Trained
-from skeljax.skeleton import load_skeleton
+from skeljax.skeleton import Skeleton, load_skeleton
 from skeljax.storage.workdir import fused_runs
 
 Layout = str | Path | None  # a built-in skeleton's name or a JSON file, for joints without names
@@ -33,6 +34,8 @@ class Prediction:
     probabilities: Float[np.ndarray, " classes"] = dataclasses.field(repr=False)
     label: str
     probability: float
+    repairs: dict[str, int] = dataclasses.field(default_factory=dict)  # flaws removed, by kind
+    notes: tuple[str, ...] = ()  # what else was done to the clip: its axes, its layout
 
     def top(self, count: int = 5) -> dict[str, float]:
         """The likeliest classes, with their probabilities."""
@@ -53,11 +56,14 @@ class Model:
             spec.shape,
             spec.typical_frames,
         )
-        self.reading: Reading = dataclasses.replace(spec.reading, dimensions=spec.shape.dimensions)
+        # The frame rate of the training files says nothing of a new recording's.
+        self.reading: Reading = dataclasses.replace(
+            spec.reading, dimensions=spec.shape.dimensions, fps=0.0
+        )
+        self.conformer = Conformer(spec)
 
     @classmethod
     def load(cls, path: str | Path, dtype: Any = "float32") -> "Model":
-        caches.cache_compilations()
         runs = fused_runs(path)
         return cls({run.path.name: run.load_model() for run in runs}, list(runs.values()), dtype)
 
@@ -65,34 +71,84 @@ class Model:
     def _scorer(self) -> scoring.Scorer:
         return scoring.Scorer(self.runs, self._dtype)
 
-    def predict(self, joints: Any, confidence: Any = None, skeleton: Layout = None) -> Prediction:
-        """Classifies one clip: an array [T, V, C] or [M, T, V, C], a `Clip`, or a file's path."""
-        return self.predict_many([self.clip(joints, confidence, skeleton)])[0]
+    def predict(
+        self, joints: Any, confidence: Any = None, skeleton: Layout = None, **conventions: Any
+    ) -> Prediction:
+        """Classifies one clip.
 
-    def predict_many(self, clips: Sequence[Any]) -> list[Prediction]:
-        """Classifies clips of any lengths, in batches."""
+        Args:
+            joints: An array [T, V, C] or [M, T, V, C], a `Clip`, or a file's path.
+            confidence: That of each joint, if it is not the last of the array's values.
+            skeleton: The layout of joints that have no names, if it is not the model's.
+            **conventions: `up`, `axes`, `scale`, `repair` and `check`, as in `Conventions`.
+        """
+        return self.predictions([self._conformed(joints, confidence, skeleton, conventions)])[0]
+
+    def predict_many(
+        self, clips: Sequence[Any], skeleton: Layout = None, **conventions: Any
+    ) -> list[Prediction]:
+        """Classifies clips of any lengths, in batches. The options are those of `predict`."""
+        return self.predictions(
+            [
+                self._conformed(clip, None, skeleton, conventions, f"Clip {index}")
+                for index, clip in enumerate(clips)
+            ]
+        )
+
+    def clip(
+        self, joints: Any, confidence: Any = None, skeleton: Layout = None, **conventions: Any
+    ) -> Clip:
+        """What `predict` scores: the clip repaired, and on the model's axes and skeleton."""
+        return self._conformed(joints, confidence, skeleton, conventions).clip
+
+    def predictions(self, clips: Sequence[Conformed]) -> list[Prediction]:
+        """Classifies clips that `self.conformer` has given."""
+        rows = self.probabilities([each.clip for each in clips])
         return [
-            Prediction(self.classes, row, self.classes[row.argmax()], float(row.max()))
-            for row in self.probabilities([self.clip(clip) for clip in clips])
+            Prediction(
+                self.classes,
+                row,
+                self.classes[row.argmax()],
+                float(row.max()),
+                each.repairs,
+                each.notes,
+            )
+            for row, each in zip(rows, clips, strict=True)
         ]
 
-    def stream(self, **options: Any) -> Stream:
-        """A predictor that takes a frame at a time. The options are those of `Sliding.choose`."""
+    def stream(self, skeleton: Layout = None, fps: float | None = None, **options: Any) -> Stream:
+        """A predictor that takes a frame at a time.
+
+        Args:
+            skeleton: The layout of the frames, if it is not the model's.
+            fps: The frame rate, which gives times in seconds as well.
+            **options: Those of `Sliding.choose` and of `Conventions`.
+        """
+        names = [field.name for field in dataclasses.fields(Conventions)]
+        told = Conventions(**{name: options.pop(name) for name in names if name in options})
         sliding = Sliding.choose(self.typical_frames, **options)
-        return Stream(self.probabilities, self.shape, self.classes, sliding)
+        shape = dataclasses.replace(self.shape, skeleton=self._layout(skeleton))
+        return Stream(self.probabilities, self.conformer, shape, sliding, told, fps)
 
     def windows(self, recording: Any, skeleton: Layout = None, **options: Any) -> Iterator[Window]:
-        """The scores of a window that slides over a file, array, `Clip` or iterator of frames."""
-        stream = self.stream(**options)
-        for piece in self._pieces(recording, skeleton, stream.sliding):
-            yield from stream.extend(piece)
+        """The scores of a window that slides over a file, array, `Clip` or iterator of frames.
+
+        The options are those of `stream`.
+        """
+        stream = self.stream(skeleton, **_at_its_word(recording, options))
+        if isinstance(recording, Iterator):
+            for frame in recording:
+                yield from stream.push(frame)
+        else:
+            for piece in self._pieces(recording, skeleton, stream.sliding):
+                yield from stream.extend(piece, _origin(recording, "The recording"))
         yield from stream.finish()
 
     def segments(
         self, recording: Any, skeleton: Layout = None, **options: Any
     ) -> Iterator[Segment]:
         """What happens when, in whatever `windows` takes."""
-        sliding = Sliding.choose(self.typical_frames, **options)
+        sliding = self.stream(skeleton, **options).sliding
         return segments(self.windows(recording, skeleton, **options), self.classes, sliding)
 
     def _pieces(self, recording: Any, skeleton: Layout, sliding: Sliding) -> Iterator[Clip]:
@@ -103,42 +159,36 @@ class Model:
             if reading.bodies == "tracked" and Path(recording).suffix.lower() == ".skeleton":
                 # NTU's tracking drops the empty frames, which would shift every later time.
                 reading = dataclasses.replace(reading, bodies="energy")
-            for piece in Reader(reading, self.shape.skeleton).told(skeleton).chunks(recording):
-                yield self.conform(piece, str(recording))
-        elif isinstance(recording, Iterator):
-            layout = load_skeleton(skeleton) if skeleton else self.shape.skeleton
-            shape = dataclasses.replace(self.shape, skeleton=layout)
-            for frame in recording:
-                yield self.conform(clip_from_frame(frame, None, shape), "The frame")
-        else:
-            clip = self._wrapped(recording, None, skeleton)
-            for start in range(0, len(clip), PIECE_FRAMES):
-                piece = clip.take(frames=slice(start, start + PIECE_FRAMES))
-                yield self.conform(piece, "The recording")
+            yield from Reader(reading, self.shape.skeleton).told(skeleton).chunks(recording)
+            return
+        clip = recording
+        if not isinstance(clip, Clip):
+            with blaming("The array"):
+                clip = clip_from_array(clip, self._layout(skeleton), None, self.shape.dimensions)
+        for start in range(0, len(clip), PIECE_FRAMES):
+            yield clip.take(frames=slice(start, start + PIECE_FRAMES))
 
-    def clip(self, joints: Any, confidence: Any = None, skeleton: Layout = None) -> Clip:
-        """Reads or wraps a clip that shows somebody, and puts it on the model's skeleton."""
-        origin = str(joints) if isinstance(joints, str | Path) else "The clip"
-        clip = self.conform(self._wrapped(joints, confidence, skeleton), origin)
-        present = np.flatnonzero(clip.joints.any((1, 2, 3)))
-        if not present.size:
-            raise UserError(f"{origin}: nobody is seen in any frame, so there is nothing to name.")
-        return clip if present[0] < self.shape.slots else clip.take(present)
-
-    def _wrapped(self, joints: Any, confidence: Any, skeleton: Layout) -> Clip:
-        if isinstance(joints, Clip):
-            return joints
+    def _conformed(
+        self,
+        joints: Any,
+        confidence: Any,
+        skeleton: Layout,
+        conventions: Mapping[str, Any],
+        name: str = "The clip",
+    ) -> Conformed:
+        told, clip = Conventions(**_at_its_word(joints, conventions)), joints
         if isinstance(joints, str | Path):
-            return Reader(self.reading, self.shape.skeleton).told(skeleton).clip(joints)
-        layout = load_skeleton(skeleton) if skeleton else self.shape.skeleton
-        with blaming("The array"):
-            return clip_from_array(joints, layout, confidence, self.shape.dimensions)
+            clip = Reader(self.reading, self.shape.skeleton).told(skeleton).clip(joints)
+        with blaming(_origin(joints, name)):
+            if not isinstance(clip, Clip):
+                clip = clip_from_array(
+                    clip, self._layout(skeleton), confidence, self.shape.dimensions
+                )
+                clip = chosen_bodies(clip, self.reading)
+            return self.conformer.somebody(clip, told)
 
-    def conform(self, clip: Clip, origin: str) -> Clip:
-        """The clip on the model's skeleton; `origin` names it in errors."""
-        require_axes(clip.joints.shape[-1], self.shape, origin)
-        with blaming(origin):
-            return clip.on(self.shape.skeleton)
+    def _layout(self, skeleton: Layout) -> Skeleton:
+        return load_skeleton(skeleton) if skeleton else self.shape.skeleton
 
     def probabilities(self, clips: Sequence[Clip]) -> Float[np.ndarray, "clips classes"]:
         """The fused probabilities of clips that are on the model's skeleton.
@@ -155,3 +205,12 @@ class Model:
             if not np.isfinite(parts[-1]).all():
                 raise UserError("The scores are not numbers. Are some coordinates far too large?")
         return np.concatenate(parts)
+
+
+def _origin(given: Any, otherwise: str) -> str:
+    return str(given) if isinstance(given, str | Path) else otherwise
+
+
+def _at_its_word(given: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """A `Clip` may be the model's own, to which the settings of training must not apply twice."""
+    return {**({"up": "", "scale": 1.0} if isinstance(given, Clip) else {}), **options}

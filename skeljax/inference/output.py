@@ -1,6 +1,7 @@
 """Predictions as lines of a table, of JSON or of CSV."""
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Mapping
@@ -27,13 +28,19 @@ class Printer:
 
     def __init__(self, style: str, heading: bool):
         self._style, self._heading = style, heading or style == "csv"
+        self._columns: list[str] = []  # those of the first row
+        if style == "csv" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
 
     def print(self, row: Row) -> None:
         if self._style == "json":
             print(json.dumps(row), flush=True)
             return
-        flat = {key: value for key, value in row.items() if not isinstance(value, dict)}
-        lines = [list(flat)] if self._heading else []
+        self._columns = self._columns or [
+            k for k, v in row.items() if not isinstance(v, dict | list)
+        ]
+        flat = {key: row.get(key) for key in self._columns}
+        lines = [self._columns] if self._heading else []
         self._heading = False
         if self._style == "csv":
             cells = [spreadsheet_text(v) if isinstance(v, str) else v for v in flat.values()]
@@ -42,6 +49,11 @@ class Printer:
             for line in [*lines, [_table_cell(key, value) for key, value in flat.items()]]:
                 print("\t".join(line))
         sys.stdout.flush()
+
+
+def remark(file: object, note: str) -> None:
+    """Tells the user, and not the program that reads the rows."""
+    print(printable(f"note: {file}: {note}"), file=sys.stderr)
 
 
 def _table_cell(key: str, value: Any) -> str:

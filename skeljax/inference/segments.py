@@ -9,18 +9,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from skeljax.inference.windows import NO_ACTION, Sliding, Window, likeliest
+from skeljax.data.cleaning import PADDING
+from skeljax.inference.windows import MISFIT, NO_ACTION, Sliding, Timed, Window, likeliest
 
 
 @dataclasses.dataclass(frozen=True)
-class Segment:
-    """The frames from `start` up to `end`, counted from 0."""
+class Segment(Timed):
+    """The frames from `start` up to `end`, in the recording's own numbers."""
 
     start: int
     end: int
     person: int | None
     label: str
-    probability: float | None  # the label's mean over those frames; None for no action
+    probability: float | None  # the label's mean over those frames; None where it is not a class
+    fps: float = 0.0  # 0 if it is not known
+    misfit: str = ""  # why it does not fit the model, and what would cure that
+    notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
 
 def segments(
@@ -28,9 +32,12 @@ def segments(
 ) -> Iterator[Segment]:
     """Gives each segment once the next has begun. A person's segments cover every frame once."""
     timelines: dict[int | None, _Timeline] = {}
+    start = 0
     for window in windows:
         if window.person not in timelines:
-            timelines[window.person] = _Timeline(window.person, classes, sliding)
+            start = start if timelines else window.start
+            opening = Segment(start, start, window.person, NO_ACTION, None, window.fps)
+            timelines[window.person] = _Timeline(opening, classes, sliding)
         yield from timelines[window.person].add(window)
     for timeline in timelines.values():
         yield from timeline.finish()
@@ -39,13 +46,13 @@ def segments(
 class _Timeline:
     """One person's segments. It keeps only the windows that smoothing still needs."""
 
-    def __init__(self, person: int | None, classes: Sequence[str], sliding: Sliding):
+    def __init__(self, opening: Segment, classes: Sequence[str], sliding: Sliding):
         self._classes, self._threshold = classes, sliding.threshold
         self._reach = sliding.smoothing // (2 * sliding.stride)
         self._windows: list[Window] = []
         self._next = 0  # the first of them that has not spoken
-        self._open = Segment(0, 0, person, NO_ACTION, None)
-        self._appeared = person is None
+        self._open = opening
+        self._appeared = opening.person is None
 
     def add(self, window: Window) -> Iterator[Segment]:
         self._windows.append(window)
@@ -66,16 +73,27 @@ class _Timeline:
             end = (window.start + window.end + later[0].start + later[0].end) // 4
         near = self._windows[: self._next + self._reach + 1]
         if window.seen:
-            mean = np.mean([each.probabilities for each in near if each.seen], 0)
-            label = likeliest(mean, self._classes, self._threshold)
-            probability = None if label == NO_ACTION else float(mean.max())
+            label, probability = MISFIT, None
+            if not window.misfit:
+                mean = np.mean([w.probabilities for w in near if w.seen and not w.misfit], 0)
+                label = likeliest(mean, self._classes, self._threshold)
+                probability = None if label == NO_ACTION else float(mean.max())
             yield from self._extend(min(window.seen.start, end), NO_ACTION, None)
             yield from self._extend(min(window.seen.stop, end), label, probability)
+            self._remark(window)
         yield from self._extend(end, NO_ACTION, None)
         if self._next < self._reach:
             self._next += 1
         else:
             del self._windows[0]
+
+    def _remark(self, window: Window) -> None:
+        """Windows overlap, so their counts of repairs cannot be added up."""
+        last = self._open
+        repaired = [f"Repair removed {kind}." for kind in window.repairs if kind != PADDING]
+        notes = tuple(dict.fromkeys([*last.notes, *window.notes, *repaired]))
+        misfit = last.misfit or window.misfit if last.label == MISFIT else ""
+        self._open = dataclasses.replace(last, misfit=misfit, notes=notes)
 
     def _extend(self, end: int, label: str, probability: float | None) -> Iterator[Segment]:
         """Labels the frames from the last labelled one up to `end`, if there are any."""
@@ -83,9 +101,9 @@ class _Timeline:
         if end <= last.end:
             return
         if label != last.label:
-            if last.end:
+            if last.end > last.start:
                 yield last
-            self._open = Segment(last.end, end, last.person, label, probability)
+            self._open = Segment(last.end, end, last.person, label, probability, last.fps)
             return
         if probability is not None and last.probability is not None:
             share = (end - last.end) / (end - last.start)

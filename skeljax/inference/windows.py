@@ -2,18 +2,23 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.core.clip import Clip, ClipShape
+from skeljax.core.clip import Clip, ClipShape, joined
+from skeljax.data import cleaning
+from skeljax.data.conforming import Conformed, Conformer, Conventions
+from skeljax.data.misfits import MisfitError
 from skeljax.data.readers.recording import MAX_FRAMES, MAX_PEOPLE
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
 from skeljax.inference.inputs import clip_from_frame
 
 NO_ACTION = "no action"
+MISFIT = "does not fit"
 USUAL_WINDOW = 64  # two seconds of video, for a model that does not know its clips' length
 _SCORED_TOGETHER = 128
 
@@ -60,9 +65,28 @@ def _require_count(name: str, value: Any, least: int, most: int) -> None:
         raise UserError(f"`{name}` must be a whole number from {least} to {most:,}, not {value}.")
 
 
+class Timed:
+    """Seconds for whatever has a `start` and an `end` in frames, and a frame rate."""
+
+    start: int
+    end: int
+    fps: float
+
+    @property
+    def start_seconds(self) -> float | None:
+        return self.start / self.fps if self.fps else None
+
+    @property
+    def end_seconds(self) -> float | None:
+        return self.end / self.fps if self.fps else None
+
+
 @dataclasses.dataclass(frozen=True)
-class Window:
-    """The scores of the frames from `start` up to `end`. With nobody there, they are all zero."""
+class Window(Timed):
+    """The scores of the frames from `start` up to `end`, in the recording's own numbers.
+
+    They are all zero if nobody is there, or if the window does not fit the model.
+    """
 
     start: int
     end: int
@@ -71,6 +95,10 @@ class Window:
     label: str
     probability: float  # of the likeliest class
     probabilities: Float[np.ndarray, " classes"] = dataclasses.field(repr=False)
+    fps: float = 0.0  # 0 if it is not known
+    misfit: str = ""  # why it does not fit the model, and what would cure that
+    repairs: dict[str, int] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def likeliest(probabilities: np.ndarray, classes: Sequence[str], threshold: float) -> str:
@@ -79,24 +107,44 @@ def likeliest(probabilities: np.ndarray, classes: Sequence[str], threshold: floa
 
 
 class Stream:
-    """Takes a recording bit by bit, and gives each window as soon as its last frame is there."""
+    """Takes a recording bit by bit, and gives each window as soon as its last frame is there.
 
-    def __init__(self, score: Score, shape: ClipShape, classes: Sequence[str], sliding: Sliding):
+    Each window is repaired, converted and checked as a clip is. `shape` is that of pushed frames.
+    """
+
+    def __init__(
+        self,
+        score: Score,
+        conformer: Conformer,
+        shape: ClipShape,
+        sliding: Sliding,
+        told: Conventions,
+        fps: float | None = None,
+    ):
+        if fps is not None and not 0 < fps < math.inf:
+            raise UserError(f"`fps` must be a positive number, not {fps}.")
         self.sliding = sliding
-        self._score, self._shape, self._classes = score, shape, classes
+        self._score, self._conformer, self._shape = score, conformer, shape
+        self._told, self._given_fps = told, fps
         self._restart()
 
     def push(self, joints: Any, confidence: Any = None) -> list[Window]:
         """Takes one frame: [V, C], [people, V, C] with each in their own row, or None if empty."""
-        return self.extend(clip_from_frame(joints, confidence, self._shape))
+        return self.extend(clip_from_frame(joints, confidence, self._shape), "The frame")
 
-    def extend(self, clip: Clip) -> list[Window]:
-        """Takes consecutive frames that are on the model's skeleton."""
-        self._pieces.append(clip.take(slice(self.sliding.people)))
-        self._frames += len(clip)
-        window, stride = self.sliding.window, self.sliding.stride
-        first = self._covered + stride if self._covered else window
-        return self._windows(range(first, self._frames + 1, stride))
+    def extend(self, clip: Clip, origin: str = "The recording") -> list[Window]:
+        """Takes consecutive frames. The first of all say how frames are numbered."""
+        with blaming(origin):
+            flat = self._conformer.flattened(clip, self._told)
+            if flat is not clip:
+                self._notes = (cleaning.IMAGE_DEPTH,)
+            if not self._frames:
+                self._first, self._step = clip.start, clip.step
+                self._fps = self._given_fps or clip.fps
+            self._keep(flat.take(slice(self.sliding.people)))
+            window, stride = self.sliding.window, self.sliding.stride
+            first = self._covered + stride if self._covered else window
+            return self._windows(range(first, self._frames + 1, stride))
 
     def finish(self) -> list[Window]:
         """Gives a last window for the frames that none has covered, and starts afresh."""
@@ -107,47 +155,80 @@ class Stream:
     def _restart(self) -> None:
         self._pieces: list[Clip] = []
         self._frames = self._covered = 0
+        self._first, self._step, self._fps = 0.0, 1.0, 0.0
+        self._notes: tuple[str, ...] = ()
+        self._upright = False  # once that is clear, whoever lies down later is not a misfit
+
+    def _keep(self, piece: Clip) -> None:
+        """Empty frames take the layout of those that show somebody."""
+        if self._pieces and self._pieces[0].joints.shape[2:] != piece.joints.shape[2:]:
+            kept = joined(self._pieces)
+            if not piece.joints.any():
+                piece = _blank(kept, len(piece))
+            elif not kept.joints.any():
+                self._pieces = [_blank(piece, len(kept))]
+            else:
+                raise UserError("its joints or axes are not those of the earlier frames.")
+        self._pieces.append(piece)
+        self._frames += len(piece)
 
     def _windows(self, ends: Sequence[int]) -> list[Window]:
         if not ends:
             return []
         kept = joined(self._pieces)
+        kept = dataclasses.replace(kept, start=self._frames - len(kept), step=1)
         cuts, windows = self._cuts(kept, ends), []
-        while some := list(itertools.islice(cuts, _SCORED_TOGETHER)):
-            rows = iter(self._score([clip for *_, clip in some if len(clip.joints)]))
-            for start, person, clip in some:
-                shown = start + np.flatnonzero(clip.joints.any((0, 2, 3)))
-                row = next(rows) if shown.size else np.zeros(len(self._classes), np.float32)
-                seen = range(shown[0], shown[-1] + 1) if shown.size else range(start, start)
-                label = likeliest(row, self._classes, self.sliding.threshold)
-                end = start + len(clip)
-                windows.append(Window(start, end, person, seen, label, float(row.max()), row))
+        while some := [self._unscored(*cut) for cut in itertools.islice(cuts, _SCORED_TOGETHER)]:
+            rows = iter(self._score([clip for _, clip in some if clip is not None]))
+            windows += [w if clip is None else self._scored(w, next(rows)) for w, clip in some]
         self._covered = ends[-1]
         self._pieces = [kept.take(frames=np.arange(len(kept))[-self.sliding.window :])]
         return windows
 
-    def _cuts(self, kept: Clip, ends: Sequence[int]) -> Iterator[tuple[int, int | None, Clip]]:
-        """Each window's start, its person, and its bodies without empty slots, as in training."""
-        offset = self._frames - len(kept)
+    def _cuts(self, kept: Clip, ends: Sequence[int]) -> Iterator[tuple[int | None, Clip]]:
+        """Each window's person, and its bodies without empty slots, as in training."""
+        offset = int(kept.start)
         for end in ends:
-            start = max(end - self.sliding.window, 0)
-            clip = kept.take(frames=slice(start - offset, end - offset))
+            clip = kept.take(frames=slice(max(end - self.sliding.window, 0) - offset, end - offset))
             present = np.flatnonzero(clip.joints.any((1, 2, 3)))
-            if self.sliding.per_person:
-                for person in range(len(clip.joints)):
-                    yield start, person, clip.take(present[present == person])
-            else:
-                yield start, None, clip.take(present[: self._shape.slots])
+            if not self.sliding.per_person:
+                yield None, clip.take(present)
+                continue
+            if len(present) > 1 and self._conformer.repairs(self._told):
+                present = cleaning.real_bodies(clip)
+            for person in range(len(clip.joints)):
+                yield person, clip.take(present[present == person])
+
+    def _unscored(self, person: int | None, cut: Clip) -> tuple[Window, Clip | None]:
+        """A window, and the clip to score for it if there is one."""
+        found, misfit = Conformed(cut, {}, ()), ""
+        if len(cut.joints):
+            try:
+                found = self._conformer(cut, self._told, self._upright)
+                self._upright = found.upright
+            except MisfitError as error:
+                misfit = str(error)
+        shown = found.clip.start + np.flatnonzero(found.clip.joints.any((0, 2, 3)))
+        start, end = self._number(cut.start), self._number(cut.start + len(cut))
+        seen = range(start, start)
+        if shown.size:
+            seen = range(self._number(shown[0]), self._number(shown[-1] + 1))
+        zeros = np.zeros(len(self._conformer.spec.classes), np.float32)
+        scores = MISFIT if misfit else NO_ACTION, 0.0, zeros
+        remarks = misfit, found.repairs, (*self._notes, *found.notes)
+        window = Window(start, end, person, seen, *scores, self._fps, *remarks)
+        return window, found.clip if shown.size and not misfit else None
+
+    def _scored(self, window: Window, row: np.ndarray) -> Window:
+        label = likeliest(row, self._conformer.spec.classes, self.sliding.threshold)
+        return dataclasses.replace(
+            window, label=label, probability=float(row.max()), probabilities=row
+        )
+
+    def _number(self, frame: float) -> int:
+        return round(self._first + frame * self._step)
 
 
-def joined(pieces: Sequence[Clip]) -> Clip:
-    """Consecutive clips as one. They may differ in their number of bodies, and in confidence."""
-    skeleton, axes = pieces[0].skeleton, pieces[0].joints.shape[-1]
-    bodies = max(len(piece.joints) for piece in pieces)
-    joints, confidence = [], []
-    for piece in pieces:
-        padded = ClipShape(skeleton, axes, True, bodies, len(piece)).batch([piece])
-        assert padded.confidence is not None
-        joints.append(padded.joints[0])
-        confidence.append(padded.confidence[0])
-    return Clip(np.concatenate(joints, 1), skeleton, np.concatenate(confidence, 1))
+def _blank(like: Clip, frames: int) -> Clip:
+    joints = np.zeros((1, frames, *like.joints.shape[2:]))
+    return dataclasses.replace(like, joints=joints, confidence=None)
