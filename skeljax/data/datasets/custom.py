@@ -1,29 +1,24 @@
 """Users' own data: class folders, a CSV index, or a dataset that another library processed."""
 
-import collections
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from skeljax.core.clip import Clip
-from skeljax.data import cleaning, groups
+from skeljax.data import groups
 from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
 from skeljax.data.datasets import labelled, processed
 from skeljax.data.datasets.labelled import Labelled
+from skeljax.data.datasets.own_clips import ClipReader
 from skeljax.data.labels import natural, number_classes
 from skeljax.data.own_split import check_folds, own_split
-from skeljax.data.readers import formats, openpose
-from skeljax.data.readers.recording import NobodyError
+from skeljax.data.readers import openpose
 from skeljax.data.sources import SourceFile, find_files
 from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
-
-_SAMPLED = 5  # files that decide which skeleton is the usual one
 
 
 def catalogue(source: Path | None, reading: Reading, fold: int, folds: str = "") -> Catalogue:
@@ -109,7 +104,8 @@ def _split(
                 f"Subjects were read from names: {index.ids[0]} is of subject {subjects[0]}."
             )
         names = [
-            name if clip is None else clip.name for name, clip in zip(index.ids, own, strict=True)
+            name if clip is None else clip.recording
+            for name, clip in zip(index.ids, own, strict=True)
         ]
         copies = groups.originals(names, index.classes)
         together = groups.connected(index.groups, subjects, copies, groups.twins(index))
@@ -135,11 +131,11 @@ def _files_of(clips: Sequence[Labelled]) -> list[SourceFile]:
 def _listing(
     clips: list[Labelled], ignored: dict[str, str], reading: Reading, expected: Skeleton | None
 ) -> Listing:
-    clips = sorted(clips, key=lambda clip: (natural(clip.name), clip.start, clip.end or 0))
-    classes, labels = number_classes([clip.label for clip in clips])
-    reader = _Reader(
-        reading, expected, _usual_layout([clip.path for clip in clips], reading, expected)
+    clips = sorted(
+        clips, key=lambda clip: (natural(clip.name), clip.span.start, clip.span.end or 0)
     )
+    classes, labels = number_classes([clip.label for clip in clips])
+    reader = ClipReader(clips, reading, expected)
     entries = [
         Entry(clip.id, label, clip.origin, partial(reader.read, clip), group, clip.side)
         for clip, label, group in zip(clips, labels, labelled.groups(clips), strict=True)
@@ -148,69 +144,3 @@ def _listing(
     if ignored:
         notes.append(f"Files that were not read: {len(ignored):,}, such as {min(ignored)}.")
     return Listing(classes, entries, ignored, notes)
-
-
-def _usual_layout(
-    paths: Sequence[Path], reading: Reading, expected: Skeleton | None
-) -> tuple[Skeleton, int] | None:
-    """What most clips have, so that the odd one is the one refused even if it comes first."""
-    paths = list(dict.fromkeys(paths))
-    seen: collections.Counter[tuple[Skeleton, int]] = collections.Counter()
-    for path in paths[:: max(len(paths) // _SAMPLED, 1)]:
-        with contextlib.suppress(UserError):  # it is reported when its turn comes
-            clip = next(formats.chunks(path, reading, expected))
-            seen[clip.skeleton, clip.joints.shape[-1]] += 1
-    return max(seen, key=seen.__getitem__, default=None)
-
-
-@dataclasses.dataclass
-class _Reader:
-    """Reads clips, going only once through a recording whose segments are asked for in order."""
-
-    reading: Reading
-    expected: Skeleton | None
-    usual: tuple[Skeleton, int] | None
-    _path: Path | None = None
-    _rest: Iterator[Clip] = dataclasses.field(default_factory=lambda: iter(()))
-    _held: list[tuple[int, Clip]] = dataclasses.field(default_factory=list)  # (start, piece)
-
-    def read(self, wanted: Labelled) -> Clip:
-        try:
-            clip = formats.whole(self._segment(wanted))
-        except UserError as error:
-            self._path = None
-            if not (isinstance(error, NobodyError) and self.usual):
-                raise
-            return cleaning.nobody(*self.usual)
-        dimensions = clip.joints.shape[-1]
-        if self.usual and self.usual != (clip.skeleton, dimensions):
-            raise UserError(
-                f"has {len(clip.skeleton)} joints ({clip.skeleton.name}) in {dimensions}-D, but "
-                f"other clips have {len(self.usual[0])} ({self.usual[0].name}) in "
-                f"{self.usual[1]}-D."
-            )
-        return clip
-
-    def _segment(self, wanted: Labelled) -> Iterator[Clip]:
-        if wanted.path != self._path or wanted.start < self._held[0][0]:
-            self._rest = formats.chunks(wanted.path, self.reading, self.expected)
-            self._path, self._held = wanted.path, [(0, next(self._rest))]
-        place = 0
-        while True:
-            start, piece = self._held[place]
-            stop = start + len(piece)
-            if stop > wanted.start:
-                end = None if wanted.end is None else wanted.end - start
-                yield piece.take(frames=slice(max(wanted.start - start, 0), end))
-            if wanted.end is not None and stop >= wanted.end:
-                return
-            if place + 1 == len(self._held):
-                if (following := next(self._rest, None)) is None:
-                    break
-                self._held.append((stop, following))
-            if stop > wanted.start:
-                place += 1
-            else:
-                del self._held[0]
-        if wanted.end is not None or stop <= wanted.start:
-            raise UserError(f"the clip goes past the end of the recording, of {stop:,} frames.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from skeljax.data.catalogue import Catalogue, Entry, Listing, Repaired
+from skeljax.data.datasets import processed
 from skeljax.data.datasets.published import dataset_files, facts, refuse_folds, split_of_size
 from skeljax.data.readers import kinetics
 from skeljax.data.readers.json_values import json_object
@@ -28,8 +29,11 @@ def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
             "Kinetics-skeleton is not downloaded automatically. Follow the link at "
             "https://github.com/yysijie/st-gcn, and give the archive or its folder as --source."
         )
-    files = dataset_files("Kinetics-skeleton", source, _NAME, "kinetics_train_label.json")
-    list_clips = partial(_list_clips, source, files, reading)
+    if bundle := processed.published(source, _NAME, lambda name: name.startswith("k400")):
+        files, list_clips = bundle.files, partial(_list_processed, bundle, reading)
+    else:
+        files = dataset_files("Kinetics-skeleton", source, _NAME, "kinetics_train_label.json")
+        list_clips = partial(_list_clips, source, files, reading)
     split = partial(split_of_size, (240_436, 19_796))
     return Catalogue("kinetics", files, list_clips, split, fixed_shape=True)
 
@@ -66,6 +70,21 @@ def _list_clips(source: Path, files: Sequence[SourceFile], reading: Reading) -> 
         if clips
     ]
     return Listing(classes, entries, empty | unlisted, notes, parallel=True)
+
+
+def _list_processed(bundle: processed.Bundle, reading: Reading) -> Listing:
+    """ST-GCN and pyskl number the classes as the index does."""
+    classes, rows = facts("kinetics.json")["classes"], processed.rows_of(bundle, "")
+    for row in rows:
+        if row.label not in range(len(classes)) or not row.side:
+            raise UserError(f"{row.origin}: needs a label from 0 to 399, and a side of the split.")
+    read = processed.reader(rows, reading)
+    entries = [
+        Entry(row.name, int(row.label), row.origin, partial(read, row), side=side)
+        for row in rows
+        for side in ["train" if row.side == "train" else "test"]
+    ]
+    return Listing(classes, entries, notes=[processed.note(bundle)])
 
 
 def _folder(file: SourceFile) -> str:

@@ -1,19 +1,20 @@
-"""Which clips a user has, and their labels: from class folders, or from a CSV index."""
+"""Which clips a user has, and their labels: from class folders, an index or a class column."""
 
 import collections
 import math
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
+from skeljax.data.datasets.spans import Span, SpanColumns
 from skeljax.data.groups import COPY_MARK, PEOPLE
 from skeljax.data.labels import composed, is_missing
-from skeljax.data.readers import formats
+from skeljax.data.readers import formats, mediapipe, runs
 from skeljax.data.readers.table import Table, column_key
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError, blaming
@@ -25,7 +26,11 @@ SIDES = {
     **dict.fromkeys(("val", "valid", "validation", "eval"), "validation"),
 }
 _FILE = ("file", "filename", "filepath", "path", "clip", "video")
-_LABEL = ("label", "class", "classname", "action", "category")
+_TAKE = tuple(
+    noun + end
+    for noun in (*_FILE, "take", "sequence", "seq", "sample", "trial", "recording")
+    for end in ("", "id", "name", "no", "number")
+)
 _SIDE = ("split", "set", "subset")
 _SUBJECT = ("subject", "subjectid", "performer", "participant", "actor", "person")
 _SUBJECT_TOO = (
@@ -42,14 +47,19 @@ class Labelled(NamedTuple):
     label: str
     side: str = ""
     subject: str = ""
-    start: int = 0
-    end: int | None = None  # the frame after the last
-    row: str = ""  # where an index lists it
+    span: Span = Span()
+    row: str = ""  # where an index lists it, or a table holds it
+    lines: tuple[int, int] | None = None  # the first and the last, in a table of several clips
+    take: str = ""  # the recording that such a table says it is from
 
     @property
     def id(self) -> str:
-        whole = not self.start and self.end is None
-        return composed(self.name) + ("" if whole else f"[{self.start}:{self.end or ''}]")
+        part = "[lines {} to {}]".format(*self.lines) if self.lines else str(self.span)
+        return composed(self.name) + part
+
+    @property
+    def recording(self) -> str:
+        return (self.take or self.id) if self.lines else self.name
 
     @property
     def origin(self) -> str:
@@ -102,13 +112,13 @@ def from_folders(
 
 
 def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
-    """The source's own CSV index, or its train.csv and test.csv."""
+    """The source's CSV index, its train.csv and test.csv, or its tables with a class column."""
     tables = [file for file in files if re.fullmatch(r"[^/]*\.[ct]sv", file.name, re.IGNORECASE)]
-    indexes, errors = [], []
+    indexes, of_poses, errors = [], [], []
     for file in tables:
         try:
-            _open_index(Path(file.path))
-            indexes.append(file)
+            table = open_labelled(Path(file.path))
+            (of_poses if mediapipe.has_poses(table.header) else indexes).append(file)
         except UserError as error:
             errors.append(f"{file}: {error} A table beside the class folders must be an index.")
     if errors and not indexes:
@@ -118,7 +128,13 @@ def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
             f"{source}: both {indexes[0].name} and {indexes[1].name} are indexes. Give the one to "
             "use as --source."
         )
-    return indexes
+    inner = [f for f in files if "/" in f.name and _is_readable(PurePosixPath(f.name))]
+    if of_poses and inner and not indexes:
+        raise UserError(
+            f"{source}: holds both a table of labelled poses, {of_poses[0].name}, and files such "
+            f"as {inner[0].name}. Give the table as --source, or move it away."
+        )
+    return indexes or of_poses
 
 
 def from_indexes(paths: Sequence[Path], reading: Reading) -> list[Labelled]:
@@ -126,15 +142,11 @@ def from_indexes(paths: Sequence[Path], reading: Reading) -> list[Labelled]:
     clips: dict[str, Labelled] = {}
     for path in paths:
         with blaming(path):
-            table = _open_index(path)
-            columns = [table.column(*names) for names in (_FILE, _LABEL, _SIDE)]
-            columns.append(table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together))
-            columns += [
-                table.column("start", "startframe", "framestart"),
-                table.column("end", "endframe", "frameend", "stop"),
-            ]
-            for row in table:
-                clip = _listed_clip(path, table, row, columns)
+            table = open_labelled(path)
+            subject = table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
+            columns = [table.column(*runs.LABEL), table.column(*_SIDE), subject]
+            listed = _runs if mediapipe.has_poses(table.header) else _listed
+            for clip in listed(path, table, columns):
                 if (other := clips.setdefault(clip.id, clip)) is not clip:
                     raise table.error(f"{clip.id} is listed again, after {other.row}. Remove one.")
     if not clips:
@@ -155,7 +167,7 @@ def groups(clips: Sequence[Labelled]) -> list[str]:
     from scipy.cluster.hierarchy import DisjointSet
 
     subjects = [f"subject {clip.subject.casefold()}" if clip.subject else "" for clip in clips]
-    recordings = [f"recording {clip.name}" for clip in clips]
+    recordings = [f"recording {clip.recording}" for clip in clips]
     connected = DisjointSet([*filter(None, subjects), *recordings])
     for subject, recording in zip(subjects, recordings, strict=True):
         connected.merge(subject or recording, recording)
@@ -170,15 +182,15 @@ def overlap_notes(clips: Sequence[Labelled | None], test: np.ndarray) -> list[st
     """A sentence if test clips share frames of a recording with training clips."""
     trained = collections.defaultdict(list)
     for clip, tested in zip(clips, test, strict=True):
-        if clip and not tested:
-            trained[clip.name].append((clip.start, clip.end or math.inf))
+        if clip and not clip.lines and not tested:
+            trained[clip.name].append((clip.span.start, clip.span.end or math.inf))
     spans = {name: np.transpose(ranges) for name, ranges in trained.items()}
     overlapping = [
         clip.id
         for clip, tested in zip(clips, test, strict=True)
         if clip and tested and clip.name in spans
         for starts, ends in [spans[clip.name]]
-        if ((starts < (clip.end or math.inf)) & (clip.start < ends)).any()
+        if ((starts < (clip.span.end or math.inf)) & (clip.span.start < ends)).any()
     ]
     if not overlapping:
         return []
@@ -199,31 +211,59 @@ def _is_openpose_frame(file: SourceFile) -> bool:
         return file.size < 1 << 20 and bool(re.search(rb'(?i)"people"\s*:', file.read()))
 
 
-def _open_index(path: Path) -> Table:
+def open_labelled(path: Path) -> Table:
+    """An index, or a table of poses with a class column."""
+
     def is_header(cells: list[str]) -> bool:
         keys = set(map(column_key, cells))
-        return not keys.isdisjoint(_FILE) and not keys.isdisjoint(_LABEL)
+        return not keys.isdisjoint(runs.LABEL) and (
+            not keys.isdisjoint(_FILE) or mediapipe.has_poses(cells)
+        )
 
-    return Table(path, is_header, "the columns file and label")
+    return Table(path, is_header, "the columns file and label, or with poses and a label")
 
 
-def _listed_clip(index: Path, table: Table, row: list[str], columns: list[int | None]) -> Labelled:
-    name, label, side, subject = (table.cell(row, column) for column in columns[:4])
-    if not name or is_missing(label):
-        raise table.error(f"the {'label' if name else 'file'} is empty.")
-    if side and side.lower() not in SIDES:
-        raise table.error(f"the split {side!r} is not train, val or test.")
-    start, end = (
-        table.frame(row, column) if column is not None and table.cell(row, column) else None
-        for column in columns[4:]
-    )
-    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
-        raise table.error(f"no frames from {start or 0} up to {end}. They count from 0.")
-    name = str(PurePosixPath(name.replace("\\", "/")))
-    spellings = (name, composed(name), unicodedata.normalize("NFD", name))
-    path = next(filter(os.path.exists, (index.parent / spelling for spelling in spellings)), None)
-    if path is None:
-        raise table.error(f"no file {name!r:.200}. Paths start from the folder of the index.")
-    side = SIDES.get((side or index.stem).lower(), "")
-    place = f"line {table.line} of {index.name}"
-    return Labelled(path, name, label, side, composed(subject), start or 0, end, place)
+def _listed(index: Path, table: Table, columns: list[int | None]) -> Iterator[Labelled]:
+    file, spans = table.column(*_FILE), SpanColumns(table)
+    for row in table:
+        name, label, side, subject = (table.cell(row, column) for column in (file, *columns))
+        if not name or is_missing(label):
+            raise table.error(f"the {'label' if name else 'file'} is empty.")
+        side, span = _side(index, side, table.line), spans.span(row)
+        name = str(PurePosixPath(name.replace("\\", "/")))
+        spellings = (name, composed(name), unicodedata.normalize("NFD", name))
+        path = next(filter(os.path.exists, (index.parent / each for each in spellings)), None)
+        if path is None:
+            raise table.error(f"no file {name!r:.200}. Paths start from the folder of the index.")
+        place = f"line {table.line} of {index.name}"
+        yield Labelled(path, name, label, side, _subject(subject), span, place)
+
+
+def _runs(path: Path, table: Table, columns: list[int | None]) -> list[Labelled]:
+    """Rows without a class belong to no clip."""
+    if columns[2] == table.column(*mediapipe.PERSON):
+        columns = [*columns[:2], None]  # that column tells apart the bodies in a frame
+    clips = []
+    for (label, side, subject, take), first, last in runs.runs(
+        table, [*columns, table.column(*_TAKE)]
+    ):
+        if not is_missing(label):
+            clip = Labelled(path, path.name, label, _side(path, side, first), _subject(subject))
+            place = f"lines {first} to {last}"
+            clips.append(clip._replace(row=place, lines=(first, last), take=take))
+    if 2 * sum(clip.lines[0] == clip.lines[1] for clip in clips if clip.lines) > len(clips):
+        raise UserError(
+            "most of its rows differ from the next in class or recording, so they are still poses "
+            "or have been shuffled. An action needs the consecutive frames of a clip."
+        )
+    return clips
+
+
+def _side(table: Path, cell: str, line: int) -> str:
+    if cell and cell.lower() not in SIDES:
+        raise UserError(f"line {line}: the split {cell!r} is not train, val or test.")
+    return SIDES.get((cell or table.stem).lower(), "")
+
+
+def _subject(cell: str) -> str:
+    return "" if is_missing(cell) else composed(cell)

@@ -18,7 +18,7 @@ from skeljax.data.labels import number_classes
 from skeljax.data.readers import arrays, bodies, layout
 from skeljax.data.readers.documents import within
 from skeljax.data.readers.npz import Member
-from skeljax.data.sources import SourceFile
+from skeljax.data.sources import SourceFile, find_files
 from skeljax.errors import UserError, blaming
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
@@ -65,6 +65,34 @@ def find(source: Path, files: list[SourceFile]) -> Bundle | None:
     if len(bundles) > 1:
         raise UserError(f"{source}: holds {bundles[0].name} and {bundles[1].name}. Name one.")
     return Bundle("CTR-GCN" if bundles[0].name.lower().endswith(".npz") else "pyskl", bundles)
+
+
+def published(source: Path, raw: str, named_in: Callable[[str], bool]) -> Bundle | None:
+    """A built-in dataset in a processed form, unless the source has files that match `raw`.
+
+    Among several files in a folder, those for which `named_in` holds are preferred.
+    """
+    source = source.expanduser()
+    paths = sorted(source.iterdir()) if source.is_dir() else [source]
+    endings = (".pkl", ".npz", ".npy")
+    paths = [path for path in paths if path.suffix.lower() in endings and path.name[0] != "."]
+    if not paths or find_files(source, raw):
+        return None
+    paths = [path for path in paths if named_in(path.name)] or paths
+    return find(source, [SourceFile.on_disk(path, path.name) for path in paths])
+
+
+def note(bundle: Bundle) -> str:
+    """What results must say of a built-in dataset that came in this form."""
+    done = {
+        "pyskl": "chose their bodies",
+        "ST-GCN": "chose their bodies and may have centred, turned and looped them",
+        "CTR-GCN": "chose their bodies, dropped empty frames and centred them on their first frame",
+    }[bundle.producer]
+    return (
+        f"The clips are from {bundle.files[0].name}, in {bundle.producer}'s format, whose maker "
+        f"{done}. That stands, whatever the recipe says."
+    )
 
 
 def rows_of(bundle: Bundle, split: str | None) -> list[Row]:

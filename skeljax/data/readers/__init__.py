@@ -19,12 +19,16 @@ def read_clip(path: str | Path, reading: Reading, expected: Skeleton | None = No
     open. The clip may still have another, which `Clip.on` maps.
     """
     with blaming(path):
+        formats.refuse_several_clips(Path(path))
         return formats.whole(formats.chunks(Path(path), reading, expected))
 
 
 def read_chunks(
     path: str | Path, reading: Reading, expected: Skeleton | None = None
 ) -> Iterator[Clip]:
-    """`read_clip` in consecutive pieces, which have the same body slots, some perhaps empty."""
+    """`read_clip` in consecutive pieces, which have the same body slots, some perhaps empty.
+
+    Each piece's `start`, `step` and `fps` place its frames among the file's own numbers.
+    """
     with blaming(path):
-        yield from formats.chunks(Path(path), reading, expected)
+        yield from formats.chunks(Path(path), reading, expected, timed=True)

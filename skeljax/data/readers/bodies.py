@@ -46,19 +46,26 @@ def by_most_energy(bodies: Float[np.ndarray, "M T V C"], slots: int) -> np.ndarr
     return np.argsort(np.negative(energy), kind="stable")[:slots]
 
 
-def tracked(detections: Detections, slots: int) -> tuple[Float[np.ndarray, "M T V 3"], list[str]]:
+def tracked(
+    detections: Detections, slots: int, in_time: bool = False
+) -> tuple[Float[np.ndarray, "M T V 3"], list[str]]:
     """Bodies followed by id, as in SGN and CTR-GCN, and a phrase for each repair that was made.
 
     Frames without a body are dropped. So are brief tracks and wide ones, while another remains.
-    Tracks that do not overlap share a slot, which mends an id that changes.
+    Tracks that do not overlap share a slot, which mends an id that changes. With `in_time`, no
+    frame is dropped or moved.
     """
-    tracks = _tracks(detections)
+    tracks = _tracks(detections, in_time)
     if not tracks:
-        return first(detections, slots)[:, :1], []
-    lasting = [track for track in tracks if len(track.poses) >= SHORTEST_TRACK] or tracks
+        return first(detections, slots)[:, : None if in_time else 1], []
+    lasting = [track for track in tracks if len(track.poses) >= SHORTEST_TRACK]
+    # The published rule lets tracks share a frame, which in a short clip may be all of a ghost.
+    shared = 1 if lasting else 0
+    lasting = lasting or _without_glimpses(tracks)
     people = _without_furniture(lasting)
-    bodies, seated = _seat(people, slots)
-    bodies = bodies[:, bodies.any((0, 2, 3))] if bodies.any() else bodies
+    bodies, seated = _seat(people, slots, detections.length, shared)
+    if not in_time:
+        bodies = bodies[:, bodies.any((0, 2, 3)) if bodies.any() else slice(1)]
     counts = {
         "frames without a body dropped": detections.length - bodies.shape[1],
         "brief ghosts removed": len(tracks) - len(lasting),
@@ -71,20 +78,35 @@ def tracked(detections: Detections, slots: int) -> tuple[Float[np.ndarray, "M T 
 
 @dataclasses.dataclass
 class _Track:
-    """It is taken to run without gaps from `start`, which counts only frames that have a body."""
-
-    start: int
+    times: Int[np.ndarray, " T"]
     poses: Float[np.ndarray, "T V 3"]
 
 
-def _tracks(detections: Detections) -> list[_Track]:
+def _tracks(detections: Detections, in_time: bool) -> list[_Track]:
+    """Unless `in_time`, only frames that have a body count, and a track is taken to have no gap."""
     times = np.unique(detections.frames, return_inverse=True)[1].tolist()
     rows = collections.defaultdict(list)
     repeats: collections.Counter = collections.Counter()
     for row, (time, body) in enumerate(zip(times, detections.ids, strict=True)):
         repeats[time, body] += 1  # two bodies in one frame are two, even under one id
         rows[body, repeats[time, body]].append(row)
-    return [_Track(times[own[0]], detections.poses[own]) for own in rows.values()]
+    return [
+        _Track(
+            detections.frames[own] if in_time else times[own[0]] + np.arange(len(own)),
+            detections.poses[own],
+        )
+        for own in rows.values()
+    ]
+
+
+def _without_glimpses(tracks: list[_Track]) -> list[_Track]:
+    """Of a short clip's tracks, those beside the longest go if they last under half as long."""
+    longest = max(tracks, key=lambda track: len(track.times)).times
+    return [
+        track
+        for track in tracks
+        if 2 * len(track.times) >= len(longest) or not np.isin(track.times, longest).all()
+    ]
 
 
 def _without_furniture(tracks: list[_Track]) -> list[_Track]:
@@ -117,18 +139,17 @@ def _is_wide(poses: np.ndarray) -> np.ndarray:
     return width > WIDE_FRAME * height
 
 
-def _seat(tracks: list[_Track], slots: int) -> tuple[np.ndarray, int]:
-    """Each track takes the first slot whose span shares at most a frame with it, if any does."""
-    length = max(track.start + len(track.poses) for track in tracks)
+def _seat(tracks: list[_Track], slots: int, length: int, shared: int) -> tuple[np.ndarray, int]:
+    """Each track takes the first slot whose span has at most `shared` frames in common with it."""
     like = tracks[0].poses
     bodies = np.zeros((min(slots, len(tracks)), length, *like.shape[1:]), like.dtype)
-    spans = [(tracks[0].start, tracks[0].start)] + [(0, 0)] * (len(bodies) - 1)
-    used = []
+    spans = [(tracks[0].times[0], tracks[0].times[0])] + [(0, 0)] * (len(bodies) - 1)
+    used: list[int] = []
     for track in tracks:
-        start, last = track.start, track.start + len(track.poses) - 1
+        start, last = track.times[0], track.times[-1]
         for slot, (low, high) in enumerate(spans):
-            if min(high, last) <= max(low, start):
-                bodies[slot, start : last + 1] = track.poses
+            if slot not in used or min(high, last) - max(low, start) < shared:
+                bodies[slot, track.times] = track.poses
                 spans[slot] = min(low, start), max(high, last)
                 used.append(slot)
                 break

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from skeljax.data.readers.mediapipe import joint_columns, numbered_rows, pose
+from skeljax.data.readers.mediapipe import joint_columns, pose
 from skeljax.data.readers.recording import Detection, Recording
 from skeljax.data.readers.table import Table, column_key
+from skeljax.data.readers.timeline import numbered_rows
 from skeljax.skeleton import joint_key
 
 
@@ -19,6 +20,7 @@ def read(table: Table) -> Recording:
     coords = [column_key(cell) for cell in next(rows, [])]
     if _label(parts) != "bodyparts" or _label(coords) != "coords":
         raise table.error("expected DeepLabCut's header rows, bodyparts and then coords.")
+    table.top = table.line
     frames = coords.index("coords")
     headings: dict[str, list[tuple[str, str] | None]] = {}
     for column, axis in enumerate(coords):
@@ -42,7 +44,8 @@ def read(table: Table) -> Recording:
                 raise table.error(f"frame {frame} is listed twice. Remove the repeat.")
             previous = frame
             for who, own in columns.items():
-                yield Detection(frame, pose(table.numbers(row, own), len(names), dimensions), who)
+                values = table.numbers(row, own, len(own) // len(names))
+                yield Detection(frame, pose(values, len(names), dimensions), who)
 
     return Recording(detections(), names, one_body=len(animals) == 1)
 

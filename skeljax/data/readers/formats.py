@@ -1,5 +1,7 @@
 """Chooses a file's reader, by its ending and then by its content."""
 
+import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -19,6 +21,7 @@ from skeljax.data.readers import (
     nw_ucla,
     openpose,
     penn_action,
+    runs,
     sbu,
     utd_mhad,
 )
@@ -27,7 +30,7 @@ from skeljax.data.readers.table import Table
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError
 from skeljax.settings import Reading
-from skeljax.skeleton import Skeleton
+from skeljax.skeleton import Skeleton, load_skeleton
 
 ENDINGS = (".npy", ".csv", ".tsv", ".json", ".skeleton", ".mat", ".txt")
 _ONLY_DATASETS = "is read only as a whole dataset, with --source. Save a clip with numpy.save."
@@ -44,19 +47,46 @@ UNREAD = {
 _SBU_ROW = re.compile(rb"^(?:[^,;\t\n]*[,;\t]){90}[-+\d.eE ]+\s*$", re.MULTILINE)
 
 
-def chunks(path: Path, reading: Reading, expected: Skeleton | None = None) -> Iterator[Clip]:
-    """One or more consecutive clips. Errors leave out the file's name."""
+def chunks(
+    path: Path, reading: Reading, expected: Skeleton | None = None, timed: bool = False
+) -> Iterator[Clip]:
+    """One or more consecutive clips. Errors leave out the file's name.
+
+    With `timed`, every frame keeps its place, even where NTU's choice of bodies would close gaps.
+    """
     if reading.slots < 1:
         raise UserError(f"--config.reading.slots must be at least 1, not {reading.slots}.")
-    try:
+    parts: Iterable[Clip]
+    with _reading_a_file():
         if path.suffix.lower() == ".npy" and path.is_file():
-            yield from arrays.read(path, reading, expected)
-        elif isinstance(opened := _open(path), Recording):
-            yield from pieces(opened, reading, expected)
+            parts = arrays.read(path, reading, expected)
+        elif isinstance(opened := _open(path), Table):
+            parts = table_chunks(opened, reading, expected)
+        elif isinstance(opened, Recording):
+            parts = pieces(opened, reading, expected)
         else:
-            yield opened(SourceFile.on_disk(path, path.name).read(), reading)
-    except OSError as error:
-        raise UserError(f"cannot be read ({error.strerror}).") from error
+            read = ntu.read_in_time if timed and opened is ntu.read else opened
+            parts = [read(SourceFile.on_disk(path, path.name).read(), reading)]
+        for part in parts:
+            yield (
+                part if part.fps or not reading.fps else dataclasses.replace(part, fps=reading.fps)
+            )
+
+
+def table_chunks(table: Table, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
+    """`chunks` of a table of poses, or of a part of one."""
+    if deeplabcut.is_header(table.header):
+        return pieces(deeplabcut.read(table), reading, expected)
+    given = expected or (load_skeleton(reading.skeleton) if reading.skeleton else None)
+    return pieces(mediapipe.read(table, given.joints if given else ()), reading, expected)
+
+
+def refuse_several_clips(path: Path) -> None:
+    """Refuses a table whose class column says that it is not one clip."""
+    if path.suffix.lower() in (".csv", ".tsv"):
+        with _reading_a_file():
+            if isinstance(table := _open(path), Table) and mediapipe.has_poses(table.header):
+                runs.refuse_several(table)
 
 
 def whole(parts: Iterable[Clip]) -> Clip:
@@ -74,8 +104,16 @@ def whole(parts: Iterable[Clip]) -> Clip:
     return clip.take(filled if filled.any() else slice(1))
 
 
-def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
-    """An estimator's recording, or the reader of a dataset's own format."""
+@contextlib.contextmanager
+def _reading_a_file() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror}).") from error
+
+
+def _open(path: Path) -> Table | Recording | Callable[[bytes, Reading], Clip]:
+    """A table of poses, an estimator's recording, or the reader of a dataset's own format."""
     ending = path.suffix.lower()
     if path.is_dir():
         return openpose.read(path)
@@ -92,7 +130,7 @@ def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
     if ending == ".json":
         return _open_json(documents.load(path))
     try:
-        table = Table(
+        return Table(
             path,
             lambda cells: deeplabcut.is_header(cells) or mediapipe.is_header(cells),
             "the columns of poses, such as nose_x, nose_y, ... or frame, landmark, x, y",
@@ -101,7 +139,6 @@ def _open(path: Path) -> Recording | Callable[[bytes, Reading], Clip]:
         if ending == ".txt" and (path.stem.lower().startswith("skeleton_pos") or _like_sbu(path)):
             return sbu.read
         raise
-    return deeplabcut.read(table) if deeplabcut.is_header(table.header) else mediapipe.read(table)
 
 
 def _open_json(document: Any) -> Recording | Callable[[bytes, Reading], Clip]:

@@ -6,42 +6,62 @@ joint, with the columns frame, landmark, x and y. Either may have z, a confidenc
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from skeljax.data.readers.recording import Detection, Recording
 from skeljax.data.readers.table import Table, column_key, without_unit
+from skeljax.data.readers.timeline import FRAME, Timeline, timeline
 from skeljax.errors import UserError
 from skeljax.skeleton import joint_key
 
-_FRAME = ("frame", "frameid", "frameindex", "frameidx", "framenumber", "framenum", "frameno")
-_PERSON = ("person", "personid", "track", "trackid", "individual", "bodyid", "poseid")
+PERSON = ("person", "personid", "track", "trackid", "individual", "bodyid", "poseid")
+_JOINT_NOUNS = ("landmark", "joint", "keypoint", "bodypart", "point")
 _JOINT = tuple(
     noun + ending
-    for noun in ("landmark", "joint", "keypoint", "bodypart", "point", "")
+    for noun in (*_JOINT_NOUNS, "")
     for ending in ("name", "", "id", "index", "idx")
     if noun + ending
 )
-_CONFIDENCE = ("visibility", "vis", "v", "confidence", "conf", "c", "score", "likelihood", "prob")
+_CONFIDENCE = (
+    "visibility", "vis", "v", "confidence", "conf", "c", "score", "likelihood", "probability",
+    "prob", "p",
+)  # fmt: skip
 _AXIS = f"(?P<axis>{'|'.join(('x', 'y', 'z', *_CONFIDENCE))})"
 _HEADINGS = (
     re.compile(rf"(?P<joint>.+?)(?:_|(?<=\d)){_AXIS}"),
     re.compile(rf"{_AXIS}(?:_|(?=\d))(?P<joint>.+)"),
 )
+_BODIES = (
+    re.compile(r"(?P<joint>.+)_(?P<body>\d)"),
+    re.compile(r"(?P<body>(?:animal|mouse|rat|person|player|body|p|m)_?\d)_(?P<joint>.+)"),
+)
 _NOT_JOINTS = ("box", "bbox")
 _ROWS_FOR_NAMES = 20_000  # a long file must have named all its joints within this many rows
+_Read = tuple[list[str], Iterator[Detection], int]  # joints, their poses, and the bodies in a row
 
 
 def is_header(cells: list[str]) -> bool:
     return _is_wide(cells) or {"x", "y"} <= set(map(column_key, cells))
 
 
-def read(table: Table) -> Recording:
-    person = table.column(*_PERSON)
-    read_rows = _wide if _is_wide(table.header) else _long
-    names, detections = read_rows(table, table.column(*_FRAME), person)
-    return Recording(detections, names, one_body=person is None)
+def has_poses(cells: list[str]) -> bool:
+    """Whether a header is surely that of poses, and not of an index with boxes or places."""
+    keys = set(map(column_key, cells))
+    names_joints = any(key.startswith(_JOINT_NOUNS) for key in keys)
+    return _is_wide(cells, 3) or ({"x", "y"} <= keys and names_joints)
+
+
+def read(table: Table, known: Collection[str] = ()) -> Recording:
+    """`known` are the joints that are expected, whose names are not to be taken apart."""
+    person, wide = table.column(*PERSON), _is_wide(table.header)
+    rows = timeline(table, table.column(*FRAME), wide and person is None)
+    names, detections, bodies = (
+        _wide(table, rows, person, known) if wide else _long(table, rows, person)
+    )
+    one_body = person is None and bodies == 1
+    return Recording(detections, names, (), one_body, ("", ""), rows.step, rows.fps)
 
 
 def joint_columns(table: Table, headings: list[tuple[str, str] | None]) -> dict[str, list[int]]:
@@ -62,20 +82,6 @@ def joint_columns(table: Table, headings: list[tuple[str, str] | None]) -> dict[
     return {joint: [axes[axis] for axis in wanted] for joint, axes in joints.items()}
 
 
-def numbered_rows(table: Table, column: int | None) -> Iterator[tuple[int, list[str]]]:
-    """Rows with their frame numbers, which never fall."""
-    previous = None
-    for count, row in enumerate(itertools.filterfalse(_is_footer, table)):
-        frame = count if column is None else table.frame(row, column)
-        if previous is not None and frame < previous:
-            raise table.error(
-                f"frame {frame} comes after frame {previous}. Sort the rows by frame, and keep "
-                "each recording in a file of its own."
-            )
-        previous = frame
-        yield frame, row
-
-
 def pose(values: list[float], joints: int, dimensions: int) -> np.ndarray:
     """[V, C+1] from a joint's values after another's, with or without confidence."""
     padded = np.full((joints, dimensions + 1), np.nan)
@@ -83,15 +89,9 @@ def pose(values: list[float], joints: int, dimensions: int) -> np.ndarray:
     return padded
 
 
-def _is_wide(cells: list[str]) -> bool:
+def _is_wide(cells: list[str], joints: int = 2) -> bool:
     axes = [heading[1] for heading in map(_heading, cells) if heading]
-    return min(axes.count("x"), axes.count("y")) > 1
-
-
-def _is_footer(row: list[str]) -> bool:
-    """A spreadsheet's totals, or a remark by itself."""
-    remark = not any(row[1:]) and not re.fullmatch(r"[\d.,]+", row[0])
-    return remark or row[0].lower().rstrip(":") in ("total", "totals", "sum")
+    return min(axes.count("x"), axes.count("y")) >= joints
 
 
 def _heading(cell: str) -> tuple[str, str] | None:
@@ -102,45 +102,64 @@ def _heading(cell: str) -> tuple[str, str] | None:
     return None
 
 
-def _wide(
-    table: Table, frames: int | None, person: int | None
-) -> tuple[list[str], Iterator[Detection]]:
+def _by_body(
+    joints: dict[str, list[int]], known: Collection[str]
+) -> dict[str, dict[str, list[int]]]:
+    """Each body's joints, where headings number bodies as SimBA's snout_1 and snout_2 do."""
+    for pattern in _BODIES:
+        matches = [match for name in joints if (match := pattern.fullmatch(name))]
+        bodies: dict[str, dict[str, list[int]]] = {}
+        for match in matches:
+            bodies.setdefault(match["body"], {})[match["joint"]] = joints[match[0]]
+        names = next(iter(bodies.values()), {})
+        if (
+            len(matches) == len(joints)
+            and len(names) > max(len(bodies), 2)
+            and all(own.keys() == names.keys() for own in bodies.values())
+            and joints.keys().isdisjoint(known)
+        ):
+            return {body: {name: own[name] for name in names} for body, own in bodies.items()}
+    return {"": joints}
+
+
+def _wide(table: Table, timed: Timeline, person: int | None, known: Collection[str]) -> _Read:
     headings = [_heading(cell) for cell in table.header]
     joints = joint_columns(table, headings)
+    bodies = _by_body(joints, known) if person is None else {"": joints}
+    names = list(next(iter(bodies.values())))
     dimensions = 3 if any(heading and heading[1] == "z" for heading in headings) else 2
-    columns = [column for axes in joints.values() for column in axes]
-    if person is not None and frames is None:
+    columns = {body: [c for axes in own.values() for c in axes] for body, own in bodies.items()}
+    if person is not None and timed.counted:
         raise table.error("a file with a person column needs a frame column too.")
 
     def detections() -> Iterator[Detection]:
-        for frame, rows in itertools.groupby(numbered_rows(table, frames), lambda row: row[0]):
+        for frame, rows in itertools.groupby(timed.rows, lambda row: row[0]):
             people = set()
             for _, row in rows:
                 if (who := table.cell(row, person)) in people:
                     raise table.error(
-                        f"frame {frame} is listed twice. Remove the repeat, or tell people apart "
-                        "in a column called person."
+                        f"frame {round(frame)} is listed twice. Remove the repeat, or tell people "
+                        "apart in a column called person."
                     )
                 people.add(who)
-                values = table.numbers(row, columns)
-                yield Detection(frame, pose(values, len(joints), dimensions), who)
+                for body, own in columns.items():
+                    values = table.numbers(row, own, len(own) // len(names))
+                    yield Detection(frame, pose(values, len(names), dimensions), who + body)
 
-    return list(joints), detections()
+    return names, detections(), len(bodies)
 
 
-def _long(
-    table: Table, frames: int | None, person: int | None
-) -> tuple[list[str], Iterator[Detection]]:
+def _long(table: Table, timed: Timeline, person: int | None) -> _Read:
     joint = table.column(*_JOINT)
-    if frames is None or joint is None:
+    if timed.counted or joint is None:
         raise table.error("a file with a row for each joint needs columns frame, landmark, x, y.")
     axes = [table.column("x"), table.column("y"), table.column("z"), table.column(*_CONFIDENCE)]
     columns = [column for column in axes if column is not None]
     dimensions = 2 if axes[2] is None else 3
     rows = (
         (frame, table.line, table.cell(row, person), table.cell(row, joint), values)
-        for frame, row in numbered_rows(table, frames)
-        for values in [table.numbers(row, columns)]
+        for frame, row in timed.rows
+        for values in [table.numbers(row, columns, len(columns))]
     )
     opening = list(itertools.islice(rows, _ROWS_FOR_NAMES))
     names = [name for name in dict.fromkeys(row[3] for row in opening) if name]
@@ -158,7 +177,9 @@ def _long(
                 body = people.setdefault(who, {})
                 if name in body or name not in places:
                     fault = "twice" if name in body else "unlike the first frames"
-                    raise UserError(f"line {line}: frame {frame} has the joint {name!r} {fault}.")
+                    raise UserError(
+                        f"line {line}: frame {round(frame)} has the joint {name!r} {fault}."
+                    )
                 body[name] = values
             for who, body in people.items():
                 lost = [np.nan] * len(columns)
@@ -166,4 +187,4 @@ def _long(
                 yield Detection(frame, pose(values, len(names), dimensions), who)
 
     # Numbers that a spreadsheet or pandas wrote as 3.0 still count the joints.
-    return [re.sub(r"^(\d+)[.,]0+$", r"\1", name) for name in names], detections()
+    return [re.sub(r"^(\d+)[.,]0+$", r"\1", name) for name in names], detections(), 1

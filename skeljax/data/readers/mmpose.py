@@ -29,7 +29,8 @@ def read(document: dict[str, Any] | list[Any]) -> Recording:
                 Detection(number, _pose(person), documents.identity(person.get("track_id")))
                 for person in entry["instances"]
             ]
-    return Recording([each for number in sorted(frames) for each in frames[number]], names)
+    detections = [each for number in sorted(frames) for each in frames[number]]
+    return Recording(detections, names, up=("-y", "z"))
 
 
 def _pose(person: dict[str, Any]) -> np.ndarray:

@@ -25,7 +25,12 @@ def read(data: bytes, reading: Reading) -> Clip:
     return read_and_repair(data, reading).clip
 
 
-def read_and_repair(data: bytes, reading: Reading) -> Repaired:
+def read_in_time(data: bytes, reading: Reading) -> Clip:
+    """`read` for a long recording, in which frames without a body keep their places."""
+    return read_and_repair(data, reading, in_time=True).clip
+
+
+def read_and_repair(data: bytes, reading: Reading, in_time: bool = False) -> Repaired:
     detections = _Parser(data).parse()
     lost = ~np.isfinite(detections.poses)
     repairs = []
@@ -33,7 +38,7 @@ def read_and_repair(data: bytes, reading: Reading) -> Repaired:
         detections.poses[lost.any(-1)] = 0
         repairs.append(f"joints that are not finite marked unseen: {lost.any(-1).sum()}")
     if reading.bodies == "tracked":
-        joints, mended = bodies.tracked(detections, reading.slots)
+        joints, mended = bodies.tracked(detections, reading.slots, in_time)
         repairs += mended
     else:
         choose = {"energy": bodies.by_energy, "first": bodies.first}[reading.bodies]

@@ -12,6 +12,7 @@ from jaxtyping import Float
 
 from skeljax.core.clip import Clip
 from skeljax.data.readers import layout, tracking
+from skeljax.data.readers.bodies import by_most_energy
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
@@ -19,6 +20,7 @@ from skeljax.skeleton import Skeleton
 PIECE_FRAMES = 1000
 MAX_FRAMES = 100_000  # of a clip that is read whole, and of a jump in the frame numbers
 MAX_PEOPLE = 100  # in one frame
+_JITTER = 0.75  # steps: a frame that is less early or late than this is simply the next
 
 
 class NobodyError(UserError):
@@ -31,7 +33,7 @@ class NobodyError(UserError):
 class Detection(NamedTuple):
     """One body in one frame, or no pose to mark a frame in which nobody was found."""
 
-    frame: int
+    frame: float  # whole, unless it was worked out from a time
     pose: Float[np.ndarray, "V C+1"] | None = None  # confidence last, NaN if there is none
     identity: Hashable = None
 
@@ -42,6 +44,9 @@ class Recording:
     names: Sequence[str] = ()  # of the joints, if the file gives them
     written: Sequence[str] = ()  # otherwise, the built-in skeletons that the format can hold
     one_body: bool = False
+    up: tuple[str, str] = ("-y", "")  # in 2-D and in 3-D, as in `Clip`; an image has y down
+    step: float = 0  # between frame numbers; 0 leaves it to be measured
+    fps: float = 0
 
 
 def pieces(recording: Recording, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
@@ -64,16 +69,29 @@ def pieces(recording: Recording, reading: Reading, expected: Skeleton | None) ->
     # Some estimators have a confidence column and never fill it in.
     scored = any((pose[:, -1] > 0).any() for pose in poses)
     slots = 1 if recording.one_body else reading.slots
-    steps = (b.frame - a.frame for a, b in itertools.pairwise(opening) if b.frame > a.frame)
+    start: float = round(opening[0].frame)
+    step = recording.step or _stride(opening)
+    up = "-y" if skeleton.name == "mediapipe33" else recording.up[shape[1] - 3]
     last = np.zeros((slots, len(skeleton), shape[1]), np.float32)
-    for length, found in _timed(itertools.chain(opening, detections), min(steps, default=1), shape):
+    for length, found in _timed(itertools.chain(opening, detections), start, step, shape):
         stacked = np.array([each.pose for each in found]).reshape(-1, *shape)[:, order]
         confidence = stacked[..., -1]
         confidence[np.isnan(confidence) | (not scored)] = 1
-        bodies = _bodies(stacked, found, length, slots, reading.bodies == "first")
+        bodies = _bodies(stacked, found, length, slots, reading.bodies)
         if slots > 1 and reading.bodies != "first":
             bodies = _in_slots_of(last, bodies)
-        yield Clip(bodies[..., :-1], skeleton, bodies[..., -1] if scored else None)
+        scores = bodies[..., -1] if scored else None
+        yield Clip(bodies[..., :-1], skeleton, scores, up, recording.fps, start, step)
+        start += length * step
+
+
+def spacing(numbers: np.ndarray) -> float:
+    """The mean distance from one frame to the next, where some frames may be missing."""
+    steps = np.diff(np.unique(numbers))
+    if not len(steps):
+        return 1
+    frames = np.floor(steps / np.quantile(steps, 0.5, method="lower") + 0.49)
+    return float(steps.sum() / np.maximum(frames, 1).sum())
 
 
 def frame_numbers(names: Sequence[str]) -> list[int]:
@@ -105,52 +123,72 @@ def _opening(detections: Iterator[Detection]) -> list[Detection]:
     return opening
 
 
+def _stride(opening: list[Detection]) -> float:
+    """5 for the frames 0, 5, 15, 20, and 2.5 for 0, 2, 5, 7, 10."""
+    jumps = (b.frame - a.frame for a, b in itertools.pairwise(opening))
+    steps = [jump for jump in jumps if 0 < jump <= MAX_FRAMES]
+    least = min(steps, default=1)
+    if all(step % least == 0 for step in steps):
+        return least
+    return spacing(np.cumsum([0, *steps], dtype=float))
+
+
 def _timed(
-    detections: Iterator[Detection], step: int, shape: tuple[int, ...]
+    detections: Iterator[Detection], start: float, step: float, shape: tuple[int, ...]
 ) -> Iterator[tuple[int, list[Detection]]]:
-    """Each piece's length and poses, with frames counted from its start. Skipped ones are empty."""
+    """Each piece's length and poses, with frames counted from its start.
+
+    Frames stay within a step of their own numbers: skipped ones are empty, and those that come
+    faster than the steps are left out.
+    """
     found: list[Detection] = []
-    time, people, previous = 0, 0, None
+    time, before, people, previous, early = 0, 0, 0, None, False
     for frame, pose, identity in detections:
         if previous is not None and frame != previous:
             if frame - previous > MAX_FRAMES:
                 raise UserError(
-                    f"jumps from frame {previous} to {frame}; the limit is {MAX_FRAMES:,} frames."
+                    f"jumps from frame {round(previous)} to {round(frame)}; the limit is "
+                    f"{MAX_FRAMES:,} frames."
                 )
-            time, people = time + max(round((frame - previous) / step), 1), 0
+            ahead = (frame - start) / step - before - time
+            early, people = ahead < 1 - _JITTER, 0
+            time += 0 if early else 1 if ahead < 1 + _JITTER else round(ahead)
         previous = frame
         while time >= PIECE_FRAMES:
             yield PIECE_FRAMES, found
-            time, found = time - PIECE_FRAMES, []
-        if pose is None:
+            time, before, found = time - PIECE_FRAMES, before + PIECE_FRAMES, []
+        if pose is None or early:
             continue
         if pose.shape != shape:
             raise UserError(
-                f"frame {frame} has a pose of {len(pose)} joints in {pose.shape[1] - 1}-D, among "
-                f"poses of {shape[0]} in {shape[1] - 1}-D."
+                f"frame {round(frame)} has a pose of {len(pose)} joints in {pose.shape[1] - 1}-D, "
+                f"among poses of {shape[0]} in {shape[1] - 1}-D."
             )
         if (people := people + 1) > MAX_PEOPLE:
-            raise UserError(f"frame {frame} has more than {MAX_PEOPLE} people, which is the limit.")
+            raise UserError(f"frame {round(frame)} has more than {MAX_PEOPLE} people, the limit.")
         found.append(Detection(time, pose, identity))
     yield time + 1, found
 
 
 def _bodies(
-    poses: np.ndarray, found: list[Detection], length: int, slots: int, as_listed: bool
+    poses: np.ndarray, found: list[Detection], length: int, slots: int, choice: str
 ) -> np.ndarray:
     """[slots, T, V, C+1]. Identities count only if all have one, and no frame has one twice."""
     time = np.array([each.frame for each in found], int)
     bodies = np.zeros((slots, length, *poses.shape[1:]), np.float32)
-    if as_listed:
+    if choice == "first":
         slot = np.arange(len(time)) - np.searchsorted(time, time)
         kept = slot < slots
         bodies[slot[kept], time[kept]] = tracking.without_unseen(poses[kept])
         return bodies
     known = {(each.frame, each.identity) for each in found if each.identity is not None}
     identity = np.array([str(each.identity) for each in found])
+    places = max(slots, 4) if choice == "energy" else slots
     chosen = tracking.arrange(
-        poses, time, length, slots, identity if len(known) == len(found) else None
+        poses, time, length, places, identity if len(known) == len(found) else None
     )
+    if len(chosen) > slots:
+        chosen = chosen[np.sort(by_most_energy(chosen[..., :-1], slots))]
     bodies[: len(chosen)] = chosen
     return bodies
 

@@ -5,6 +5,7 @@ import csv
 import numpy as np
 
 from skeljax.core.clip import Clip
+from skeljax.data.readers import bodies
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
@@ -16,7 +17,7 @@ _OFFSET = np.array([1.28, 0.96, 0])
 
 
 def read(data: bytes, reading: Reading) -> Clip:
-    """Metres, with y up. The two people are as listed, whatever `reading.bodies` says."""
+    """Metres, with y up. The two people are as listed."""
     rows: dict[float, list[float]] = {}
     for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         fields = _fields(line, number)
@@ -38,6 +39,8 @@ def read(data: bytes, reading: Reading) -> Clip:
     normalised = np.reshape([rows[frame] for frame in sorted(rows)], (-1, 2, 15, 3)).swapaxes(0, 1)
     with np.errstate(over="ignore"):
         joints = np.where(normalised.any(-1, keepdims=True), normalised * _SCALE + _OFFSET, 0)
+    if reading.bodies == "energy" and reading.slots == 1:
+        joints = joints[bodies.by_most_energy(joints, 1)]
     return Clip(joints[: reading.slots], load_skeleton("sbu15"), up="y", start=int(min(rows)))
 
 

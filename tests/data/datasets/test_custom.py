@@ -280,3 +280,28 @@ def test_scoring_takes_every_clip_or_the_test_side(tmp_path):
         scored = open_for_scoring(source, Reading(dimensions=2), COCO)
         known = np.isin(scored.digests[scored.test], trained.digests[trained.train])
         assert known.tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("class", [label for label in "abab" for _ in range(3)]),
+        ("label,frame", [f"{label},{frame}" for label in "aabb" for frame in range(3)]),
+        ("Action,video", [f"{'aabb'[take]},v{take}" for take in range(4) for _ in range(3)]),
+    ],
+)
+def test_each_run_of_a_class_column_is_a_clip(tmp_path, columns, cells):
+    poses = motion(frames=12)
+    table = saved(tmp_path / "all.csv", wide(poses, frames=cells).replace("frame", columns, 1))
+    listing = listed(table)
+    assert [listing.classes[e.label] for e in listing.entries] == [c[0] for c in cells[::3]]
+    for take in (0, 1, 3, 2):
+        clip = listing.entries[take].read()
+        np.testing.assert_array_equal(values(clip)[0], poses[3 * take : 3 * take + 3])
+    assert len(split_of(tmp_path)[0]) == 2
+
+
+def test_a_table_of_still_poses_is_refused(tmp_path):
+    table = saved(tmp_path / "all.csv", wide(motion(), frames="ababba").replace("frame", "class"))
+    with pytest.raises(UserError, match="still poses"):
+        listed(table)

@@ -149,7 +149,7 @@ def test_damage_gives_a_sound_clip_or_a_user_error(tmp_path, name):
 )
 def test_real_files_are_read_with_bones_that_join_near_joints(shared, name, skeleton, shape):
     (path,) = (shared / "formats").glob(name)
-    clip = read_clip(path, Reading())
+    clip = formats.whole(read_chunks(path, Reading()))
     assert (clip.skeleton.name, clip.joints.shape) == (skeleton, shape)
     joints = np.where(clip.joints.any(-1, keepdims=True), clip.joints, np.nan)[0]
     apart = np.linalg.norm(joints[:, :, None] - joints[:, None], axis=-1)

@@ -74,6 +74,24 @@ def test_the_last_body_is_never_taken_for_a_ghost():
     assert_close(joints_of(frames_of([furniture(30), 2 * furniture(30)])), [2 * furniture(30)])
 
 
+@pytest.mark.parametrize("frame", [0, 3, 7])
+def test_a_ghost_does_not_replace_the_person_of_a_short_clip(frame):
+    frames = frames_of([CALM[:8]])
+    frames[frame] = [(7, 2 * LIVELY[0]), *frames[frame]]
+    assert_close(joints_of(frames), [CALM[:8]])
+
+
+def test_two_people_in_a_single_frame_stay_two():
+    assert len(joints_of(frames_of([CALM[:1], LIVELY[:1]]))) == 2
+
+
+def test_a_long_recording_keeps_its_empty_frames():
+    expected = LIVELY.copy()
+    expected[[0, 15]] = 0
+    clip = ntu.read_in_time(text(flawed(frames_of([LIVELY]), "gaps")), Reading())
+    assert_close(clip.joints, [expected])
+
+
 def test_two_bodies_under_one_id_stay_apart():
     frames = [[(FIRST_ID, a), (FIRST_ID, b)] for a, b in zip(CALM, LIVELY, strict=True)]
     assert_close(joints_of(frames), [LIVELY, CALM])

@@ -7,7 +7,7 @@ from skeljax.data.readers import read_clip
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
-from tests.pose_files import COCO, deeplabcut, long, motion, saved, values, wide
+from tests.pose_files import COCO, csv_text, deeplabcut, long, motion, saved, values, wide
 
 POSES = motion()
 WIDE = wide(POSES)
@@ -77,6 +77,7 @@ def test_visibility_that_is_always_zero_is_no_confidence(read):
 def test_skipped_frames_are_empty_at_any_frame_rate(read, step):
     times = np.array([0, 1, 2, 5, 6, 7])
     clip = read(wide(POSES, frames=100 + step * times))
+    assert (clip.start, clip.step) == (100, step)
     assert len(clip) == 8 and not clip.joints[0, 3:5].any()
     np.testing.assert_array_equal(values(clip)[0, times], POSES)
 
@@ -90,6 +91,40 @@ def test_people_and_animals_are_told_apart_by_their_ids(read):
     ).split()
     text = "\n".join([f"{header},person", *(f"{row},{'ab'[n % 2]}" for n, row in enumerate(rows))])
     np.testing.assert_array_equal(values(read(text)), bodies)
+
+
+@pytest.mark.parametrize(
+    "heading", ["{joint}_{body}_{axis}", "Mouse{body}_{joint}_{axis}", "p{body}.{joint}.{axis}"]
+)
+def test_bodies_may_be_numbered_in_the_headings(read, heading):
+    bodies = np.stack([POSES, motion(at=900, scale=0.8)])
+    header = [
+        heading.format(joint=j, body=b, axis=a) for b in "12" for j in COCO.joints for a in "xyp"
+    ]
+    rows = ([frame, *pose.ravel()] for frame, pose in enumerate(bodies.swapaxes(0, 1)))
+    np.testing.assert_array_equal(values(read(csv_text([["", *header], *rows]))), bodies)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [("\t", ","), (";", "."), (",", ".")])
+@pytest.mark.parametrize("write", [wide, long])
+def test_thousands_among_hundreds_are_not_taken_for_decimals(read, write, separator, mark):
+    pixels = np.ones((6, 17, 3), int)
+    pixels[..., 0], pixels[..., 1] = 997 + np.arange(6)[:, None], 400 + np.arange(17)
+    text = write(pixels).replace(",", separator)
+    with pytest.raises(UserError, match=f"in '1{mark}000' may mark thousands"):
+        read(re.sub(r"\b1(00\d)", rf"1{mark}\1", text))
+
+
+def test_whole_pixels_may_have_a_confidence_with_three_decimals(read):
+    poses = np.dstack([POSES[..., :2].round(), np.ones((6, 17))]).astype(int)
+    text = wide(poses, frames=range(2, 8)).replace(",1,", ",1.000,")
+    np.testing.assert_array_equal(values(read(text))[0], poses)
+
+
+def test_a_table_of_several_classes_is_not_one_clip(read):
+    assert len(read(wide(POSES, frames=["wave"] * 6).replace("frame", "class"))) == 6
+    with pytest.raises(UserError, match=r"holds 3 clips, by its column 'class' \(a, b"):
+        read(wide(POSES, frames="aabbaa").replace("frame", "class"))
 
 
 @pytest.mark.parametrize(
