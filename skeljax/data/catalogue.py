@@ -59,7 +59,7 @@ class Index:
     sides: np.ndarray
     digests: np.ndarray  # str: equal for clips with equal values
     bodies: np.ndarray  # slots that are not empty
-    lengths: np.ndarray | None = None  # frames before thinning; older prepared folders lack them
+    lengths: np.ndarray | None = None  # frames before thinning; version 0.1 did not store them
 
 
 @dataclasses.dataclass(frozen=True)

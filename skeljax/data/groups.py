@@ -76,7 +76,8 @@ def originals(names: Sequence[str], classes: Sequence[str]) -> list[str]:
     class_words = {word for name in known for word in name.split("_")}
 
     def is_mark(word: str) -> bool:
-        return bool(mark := COPY_MARK.fullmatch(word)) and mark[1] not in class_words
+        mark = COPY_MARK.fullmatch(word)
+        return mark is not None and mark[1] not in class_words
 
     paths = [PurePosixPath(name) for name in names]
     paths = [path.with_suffix("") if path.suffix[1:].isalpha() else path for path in paths]

@@ -103,10 +103,12 @@ def _random_fifth(index: Index, groups: np.ndarray, reading: Reading, seed: int)
     test = np.zeros(len(usable), bool)
     test[usable] = hold_out(index.labels[usable], groups[usable], TEST_SHARE, seed)
     if not test.any():
+        repeats = usable.sum() - len(set(index.digests[usable]))
+        why = f" ({repeats:,} clips are identical to others)" if repeats else ""
         raise UserError(
-            "cannot be split, since holding out any subject, recording or clip would leave a class "
-            "with nothing to train on. Add clips, or give the split yourself: with train/ and "
-            "test/ folders, a split column, or is_test in Python."
+            "cannot be split, since holding out any subject, recording, or clip with its copies"
+            f"{why} would leave a class with nothing to train on. Add clips, or give the split "
+            "yourself: with train/ and test/ folders, a split column, or is_test in Python."
         )
     if reading.keep_copies_together:
         # Clips of nobody are tested as often as others, or the score would hide them.

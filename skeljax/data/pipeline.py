@@ -95,6 +95,7 @@ class _Shards:
 
 
 def _decoder(shape: ClipShape) -> Any:
+    """Parses records into what `ClipShape.batch` would give, without holding Python's lock."""
     tf = _tensorflow()
     bodies = tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True)
     features = {"length": tf.io.FixedLenFeature([], tf.int64), "joints": bodies}

@@ -37,7 +37,7 @@ class Prepared:
     up: str = ""  # the axis that points up in every clip, if that is known
 
     def save(self, folder: Path) -> None:
-        arrays = {name: v for name, v in vars(self.index).items() if isinstance(v, np.ndarray)}
+        arrays = {name: v for name, v in vars(self.index).items() if name != "classes"}
         np.savez_compressed(folder / "index.npz", **arrays)
         skeleton = self.shape.skeleton
         description = {

@@ -114,7 +114,9 @@ def from_folders(
 def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
     """The source's CSV index, its train.csv and test.csv, or its tables with a class column."""
     tables = [file for file in files if re.fullmatch(r"[^/]*\.[ct]sv", file.name, re.IGNORECASE)]
-    indexes, of_poses, errors = [], [], []
+    indexes: list[SourceFile] = []
+    of_poses: list[SourceFile] = []
+    errors = []
     for file in tables:
         try:
             table = open_labelled(Path(file.path))

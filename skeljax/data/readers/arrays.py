@@ -69,7 +69,7 @@ def _look_like_clips(joints: np.ndarray) -> bool:
     """Whether there is a crowd, or two bodies spend most of their time in one place."""
     if len(joints) > _CROWD:
         return True
-    present = joints.any(-1).astype(np.float32)
+    present = np.asarray(joints.any(-1), np.float32)
     poses = np.concatenate([joints, present[..., None]], -1).swapaxes(0, 1)
     first, second = np.triu_indices(len(joints), 1)
     apart = tracking.distances(poses, poses)[:, first, second]
