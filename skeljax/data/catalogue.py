@@ -7,7 +7,7 @@ It is called whenever the dataset is opened, so it only finds files. Reading the
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +94,7 @@ class Catalogue:
     version: str = "1"  # anything else that they depend on
     # Batches take their slots and frames from the `Reading`, even if no clip needs as many.
     fixed_shape: bool = False
-    has_splits: bool = False  # whether `reading.split` chooses among several
+    uses: Collection[str] = ()  # those of the reading settings `split` and `fps` that it needs
 
 
 def read_file(

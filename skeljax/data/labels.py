@@ -11,9 +11,14 @@ def number_classes(names: Sequence[str]) -> tuple[list[str], list[int]]:
     spelt = [" ".join(composed(name).split()) for name in names]
     classes: dict[str, str] = {}
     for name, _ in collections.Counter(spelt).most_common():
-        classes.setdefault(name.casefold(), name)
+        classes.setdefault(name_key(name), name)
     numbers = {key: number for number, key in enumerate(sorted(classes, key=natural))}
-    return [classes[key] for key in numbers], [numbers[name.casefold()] for name in spelt]
+    return [classes[key] for key in numbers], [numbers[name_key(name)] for name in spelt]
+
+
+def name_key(name: str) -> str:
+    """The spelling in which classes, and subjects, are compared."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def is_missing(value: object) -> bool:

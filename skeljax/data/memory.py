@@ -11,7 +11,7 @@ from skeljax.data import cleaning
 from skeljax.data import groups as grouping
 from skeljax.data.catalogue import Index, Repaired
 from skeljax.data.dataset import Dataset, assemble
-from skeljax.data.labels import is_missing, number_classes
+from skeljax.data.labels import is_missing, name_key, number_classes
 from skeljax.data.own_split import check_folds, own_split
 from skeljax.data.readers.arrays import chosen_bodies
 from skeljax.data.unused import refuse_unused
@@ -63,7 +63,7 @@ def in_memory(
     )
     together = subjects
     if reading.keep_copies_together:
-        spelt = [" ".join(subject.casefold().split()) for subject in subjects]
+        spelt = list(map(name_key, subjects))
         together = grouping.connected(subjects, spelt, grouping.twins(index))
     with blaming("The data"):
         split = own_split(index, together, subjects, reading, fold, folds, seed=fold - 1)

@@ -81,7 +81,7 @@ def _checked_listing(catalogue: Catalogue, reading: Reading) -> Listing:
         except UserError:
             continue  # it is reported with the other bad clips
         if clip.joints.any():
-            refuse_unused(reading, clip, catalogue.has_splits)
+            refuse_unused(reading, clip, catalogue.uses)
             break
     return listing
 

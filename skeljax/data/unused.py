@@ -1,18 +1,28 @@
 """Refuses the reading settings that a source would ignore."""
 
+from collections.abc import Collection
+
 from skeljax.core.clip import Clip
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
 
 
-def refuse_unused(reading: Reading, clip: Clip, has_splits: bool = False) -> None:
-    """`clip` is one of the source's, as it was read and cleaned with `reading`."""
+def refuse_unused(reading: Reading, clip: Clip, uses: Collection[str] = ()) -> None:
+    """`clip` is one of the source's, as it was read and cleaned with `reading`.
+
+    `uses` is as in `Catalogue`.
+    """
     skeleton, dimensions = clip.skeleton, clip.joints.shape[-1]
-    if reading.split and not has_splits:
+    if reading.split and "split" not in uses:
         raise UserError(
             f"The setting reading.split={reading.split} chooses among the splits in a pyskl "
             "pickle that is read as `custom`, and does nothing here. Leave it out."
+        )
+    if reading.fps and "fps" not in uses:
+        raise UserError(
+            "The setting reading.fps turns the seconds of a CSV index into frames, and does "
+            "nothing here. Leave it out. For times in seconds, give `predict` --fps."
         )
     if reading.dimensions not in (0, dimensions):
         raise UserError(

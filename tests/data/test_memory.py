@@ -83,6 +83,7 @@ def test_a_clip_of_nobody_is_tested_but_not_trained_on():
         ({"folds": "5", "groups": SUBJECTS}, "only 4 subjects"),
         ({"folds": "subjects"}, "24 of 24 clips have no subject"),
         ({"folds": "2", "groups": LABELS}, "'kick' is all in one fold"),
+        ({"reading": Reading(fps=30)}, "reading.fps"),
         ({"reading": Reading(split="xsub")}, "reading.split"),
         ({"reading": Reading(skeleton="h36m17")}, "reading.skeleton is h36m17"),
     ],

@@ -12,7 +12,7 @@ from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
 from skeljax.data.datasets import labelled, processed
 from skeljax.data.datasets.labelled import Labelled
 from skeljax.data.datasets.own_clips import ClipReader
-from skeljax.data.labels import natural, number_classes
+from skeljax.data.labels import name_key, natural, number_classes
 from skeljax.data.own_split import check_folds, own_split
 from skeljax.data.readers import openpose
 from skeljax.data.sources import SourceFile, find_files
@@ -70,10 +70,8 @@ def _find(
         raise UserError(f"{source}: holds no file to read. If the data is zipped, unpack it.")
     if bundle := processed.find(source, files):
         list_bundle = partial(processed.listing, bundle, reading, expected)
-        splits = bundle.producer == "pyskl"
-        return Catalogue(
-            "custom", bundle.files, list_bundle, version=version, has_splits=splits
-        ), []
+        uses = ["split"] if bundle.producer == "pyskl" else []
+        return Catalogue("custom", bundle.files, list_bundle, version=version, uses=uses), []
     ignored: dict[str, str] = {}
     if indexes := labelled.find_indexes(source, files):
         clips = labelled.from_indexes([Path(index.path) for index in indexes], reading)
@@ -88,7 +86,9 @@ def _find(
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         version += repr(ignored)
     list_clips = partial(_listing, clips, ignored, reading, expected)
-    return Catalogue("custom", indexes + _files_of(clips), list_clips, version=version), clips
+    uses = ["fps"] if any(clip.span.in_seconds and not clip.span.fps for clip in clips) else []
+    files = indexes + _files_of(clips)
+    return Catalogue("custom", files, list_clips, version=version, uses=uses), clips
 
 
 def _split(
@@ -96,7 +96,7 @@ def _split(
 ) -> Split:
     listed = {clip.id: clip for clip in clips}
     own = [listed.get(name) for name in index.ids.tolist()]
-    subjects = np.array([c.subject.casefold() if c else "" for c in own]) if clips else index.groups
+    subjects = np.array([name_key(c.subject) if c else "" for c in own]) if clips else index.groups
     together, notes = index.groups, []
     if reading.keep_copies_together:
         if not any(subjects) and any(subjects := groups.people_in_names(index)):

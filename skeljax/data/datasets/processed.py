@@ -95,16 +95,19 @@ def note(bundle: Bundle) -> str:
     )
 
 
-def rows_of(bundle: Bundle, split: str | None) -> list[Row]:
-    """Its clips, not yet read. `split` names one in a pickle; None gives all, on no side."""
+def rows_of(bundle: Bundle, split: str | None, scoring: bool = False) -> list[Row]:
+    """Its clips, not yet read. `split` names one in a pickle; None gives all, on no side.
+
+    When `scoring`, the name is a model's, and counts only if the file has several splits.
+    """
     paths = [Path(file.path) for file in bundle.files]
     if bundle.producer == "ST-GCN":
         pairs = zip(paths[: len(paths) // 2], paths[len(paths) // 2 :], strict=True)
         return [row for pair in pairs for row in _st_gcn(*pair)]
-    return _pyskl(paths[0], split) if bundle.producer == "pyskl" else _ctr_gcn(paths[0])
+    return _pyskl(paths[0], split, scoring) if bundle.producer == "pyskl" else _ctr_gcn(paths[0])
 
 
-def _pyskl(path: Path, split: str | None) -> list[Row]:
+def _pyskl(path: Path, split: str | None, scoring: bool) -> list[Row]:
     with blaming(path):
         content = pickles.load(path)
         content = {"annotations": content} if isinstance(content, list) else content
@@ -114,7 +117,9 @@ def _pyskl(path: Path, split: str | None) -> list[Row]:
                 "the folder with train_data.npy and train_label.pkl."
             )
         with within("its split"):
-            sides = {} if split is None else _chosen_split(content.get("split") or {}, split)
+            sides = (
+                {} if split is None else _chosen_split(content.get("split") or {}, split, scoring)
+            )
         rows = []
         for place, entry in enumerate(content["annotations"], 1):
             with within(f"annotation {place}"):
@@ -134,14 +139,14 @@ def _pyskl(path: Path, split: str | None) -> list[Row]:
     return rows
 
 
-def _chosen_split(parts: dict[str, Any], wanted: str) -> dict[str, str]:
+def _chosen_split(parts: dict[str, Any], wanted: str, scoring: bool) -> dict[str, str]:
     """Each clip's side, from parts called xsub_train and xsub_val, train1 and test1, or so."""
     splits: dict[str, list[tuple[str, Any]]] = {}
     for key, names in parts.items():
         if not (match := re.fullmatch(f"(.*?)_?({_SIDE})_?(.*)", key.lower())):
             raise UserError(f"{key!r} is not called train, val or test.")
         splits.setdefault(match[1] + match[3], []).append((SIDES[match[2]], names))
-    if wanted.lower() not in splits and (wanted or len(splits) > 1):
+    if wanted.lower() not in splits and ((wanted and not scoring) or len(splits) > 1):
         choices = " or ".join(f"--config.reading.split={name}" for name in splits)
         raise UserError(f"choose {choices}." if any(splits) else "it has no named splits.")
     sides: dict[str, str] = {}
@@ -223,7 +228,7 @@ def _label(value: Any) -> int | str:
 
 def listing(bundle: Bundle, reading: Reading, expected: Skeleton | None) -> Listing:
     """The clips with the file's own names, labels and sides."""
-    rows = rows_of(bundle, reading.split)
+    rows = rows_of(bundle, reading.split, scoring=expected is not None)
     read = reader(rows, reading, expected)
     classes, labels = number_classes([str(row.label) for row in rows])
     ntu = [_NTU_NAME.fullmatch(row.name) for row in rows]

@@ -57,6 +57,7 @@ def read(table: Table, known: Collection[str] = ()) -> Recording:
     """`known` are the joints that are expected, whose names are not to be taken apart."""
     person, wide = table.column(*PERSON), _is_wide(table.header)
     rows = timeline(table, table.column(*FRAME), wide and person is None)
+    table.line = table.top  # for errors in the header
     names, detections, bodies = (
         _wide(table, rows, person, known) if wide else _long(table, rows, person)
     )

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from skeljax.data.labels import name_key
 from skeljax.data.readers import timeline
 from skeljax.data.readers.table import Table
 from skeljax.errors import UserError
@@ -29,10 +30,10 @@ def runs(table: Table, columns: Sequence[int | None]) -> Iterator[Run]:
         if clock is not None:
             with contextlib.suppress(UserError):  # it is reported when the run is read
                 now, _ = timeline.time_of(table, row, clock)
-        if run and (cells != run.cells or now < before):
+        if run and (list(map(name_key, cells)) != list(map(name_key, run.cells)) or now < before):
             yield run
             run = None
-        run, before = Run(cells, run.first if run else table.line, table.line), now
+        run, before = (run or Run(cells, table.line, 0))._replace(last=table.line), now
     if run:
         yield run
 
@@ -42,7 +43,7 @@ def refuse_several(table: Table) -> None:
     if (column := table.column(*LABEL)) is None:
         return
     labels = filter(None, (table.cell(row, column) for row in timeline.rows_of(table)))
-    classes = [next(run) for _, run in itertools.groupby(labels, str.casefold)]
+    classes = [next(run) for _, run in itertools.groupby(labels, name_key)]
     if len(classes) > 1:
         raise UserError(
             f"holds {len(classes):,} clips, by its column {table.header[column]!r} "

@@ -285,7 +285,7 @@ def test_scoring_takes_every_clip_or_the_test_side(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "cells"),
     [
-        ("class", [label for label in "abab" for _ in range(3)]),
+        ("class", ["a", "A", "a.", *"bbbaaabbb"]),
         ("label,frame", [f"{label},{frame}" for label in "aabb" for frame in range(3)]),
         ("Action,video", [f"{'aabb'[take]},v{take}" for take in range(4) for _ in range(3)]),
     ],

@@ -7,7 +7,7 @@ import pytest
 from skeljax.data.datasets import custom
 from skeljax.errors import UserError
 from skeljax.settings import Reading
-from tests.pose_files import motion, saved, values
+from tests.pose_files import COCO, motion, saved, values
 
 NAMES = [f"S001C001P00{n + 1}R001A00{n % 2 + 1}" for n in range(4)]
 LABELS, LENGTHS = [0, 1, 0, 1], [5, 8, 3, 6]
@@ -173,3 +173,11 @@ def test_a_large_npz_is_not_read_whole(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert frames == 596 * 40 + sum(LENGTHS) and peak < path.stat().st_size / 3
+
+
+def test_scoring_takes_the_held_out_side_whatever_split_the_model_was_trained_on(tmp_path):
+    path = pyskl(tmp_path, {"train": ["c0", "c1"], "val": ["c3"]})
+    with pytest.raises(UserError, match="no named splits"):
+        listed(path, split="xsub")
+    listing = custom.for_scoring(path, Reading(split="xsub"), COCO).list_clips()
+    assert [(e.id, listing.classes[e.label]) for e in listing.entries] == [("c3", "5")]
