@@ -175,3 +175,19 @@ def test_real_annotations_of_still_images_are_refused(shared):
     for path in paths:
         with pytest.raises(UserError, match="consecutive frames of one video"):
             read_clip(path, Reading())
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_only_a_format_that_fixes_its_axes_states_which_is_up(tmp_path, name):
+    clip = read_clip(saved(tmp_path / name, WRITERS[name](motion())), Reading(), COCO)
+    assert clip.up == ("" if name in ("a.npy", "wide.csv", "long.csv") else "-y")
+
+
+def test_energy_chooses_among_an_estimators_people(tmp_path):
+    large, lively = motion(scale=1.5), motion(at=2000)
+    lively[..., 0] += 60 * np.arange(6)[:, None]
+    path = saved(tmp_path / "a.csv", pose_files.deeplabcut(np.stack([large, lively])))
+    for bodies, expected in [("tracked", large), ("energy", lively)]:
+        np.testing.assert_array_equal(
+            values(read_clip(path, Reading(bodies, slots=1)))[0], expected
+        )
