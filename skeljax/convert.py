@@ -11,7 +11,10 @@ from skeljax.settings import Inputs
 
 SETTINGS = (
     *(f"inputs.{field.name}" for field in dataclasses.fields(Inputs)),
-    *(f"reading.{name}" for name in ("bodies", "slots", "max_frames", "split", "dimensions")),
+    *(
+        f"reading.{name}"
+        for name in ("bodies", "slots", "max_frames", "split", "dimensions", "repair")
+    ),
 )
 
 

@@ -6,6 +6,7 @@ python -m skeljax.export --model=runs/tefv_demo --output=model.onnx
 from pathlib import Path
 
 from skeljax import cli
+from skeljax.errors import blaming
 from skeljax.predict import load_model
 
 
@@ -18,10 +19,17 @@ def main(argv: cli.Arguments = None) -> None:
     )
     arguments = options.parse_args(argv)
 
+    from skeljax.data.conforming import Conventions
+    from skeljax.inference.inputs import Reader
     from skeljax.interchange.onnx_file import export
 
     model = load_model(arguments.model)
-    difference = export(model, arguments.output, [model.clip(file) for file in arguments.check])
+    clips = []
+    for file in arguments.check:
+        clip = Reader(model.reading, model.shape.skeleton).clip(file)
+        with blaming(file):
+            clips.append(model.conformer.flattened(clip, Conventions()).on(model.shape.skeleton))
+    difference = export(model, arguments.output, clips)
     print(
         f"Wrote {arguments.output} ({', '.join(model.runs)}). "
         f"onnxruntime's probabilities are within {difference:.1e} of the model's."

@@ -88,6 +88,15 @@ class Appearance:
         furthest = np.quantile([each.angles.min(0).mean() for each in apart], 0.99).item()
         return dataclasses.replace(known, margin=max(margin, LEAST_MARGIN), furthest=furthest)
 
+    @classmethod
+    def of_statistics(
+        cls, mean: Float[np.ndarray, "V C"], variance: Float[np.ndarray, "V C"], skeleton: Skeleton
+    ) -> "Appearance":
+        """What the statistics of a network's raw input say. Averaging shortens turning bones."""
+        size = np.nan_to_num(postures.bones(mean[None], skeleton)).mean().item()
+        most = max(size, np.sqrt(abs(variance).sum(1).mean()).item())
+        return cls(_measured_up([mean[None]], skeleton), (size / 2, size, most) if size else ())
+
     def compare(self, shapes: Postures, skeleton: Skeleton) -> Comparison:
         known = self.postures
         assert known is not None

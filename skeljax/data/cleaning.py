@@ -31,9 +31,7 @@ def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]
     """
     if not clip.joints.any():
         return clip, {}
-    flaws = _flaws(clip)
-    if keep_hidden and clip.confidence is not None:
-        flaws = Flaws(*(mask & (clip.confidence > 0) for mask in flaws))
+    flaws = _flaws(clip, keep_hidden)
     counts = {
         FALSE_PEOPLE: flaws.false_people.any(2).sum(),
         PLACEHOLDERS: flaws.placeholders.sum(),
@@ -56,9 +54,9 @@ def real_bodies(clip: Clip) -> np.ndarray:
     return np.flatnonzero((clip.joints.any(-1) & ~_flaws(clip).all).any((1, 2)))
 
 
-def _flaws(clip: Clip) -> Flaws:
+def _flaws(clip: Clip, keep_hidden: bool = False) -> Flaws:
     with np.errstate(over="ignore", invalid="ignore"):
-        return find_flaws(clip.joints, clip.confidence, clip.skeleton)
+        return find_flaws(clip.joints, clip.confidence, clip.skeleton, keep_hidden)
 
 
 def clean(read: Clip | Repaired, reading: Reading) -> Repaired:

@@ -59,9 +59,10 @@ class Conformer:
 
     def __init__(self, spec: Spec):
         self.spec, self.appearance = spec, appearance_of(spec)
-        # Models from before repair existed gain from it too, unless they take raw input.
-        self._from_before = not spec.appearance and not spec.reading.repair
-        self._repairs = spec.reading.repair or (self._from_before and spec.inputs.fill_gaps)
+        # Models from before repair existed gain from it too, unless they take raw input. They
+        # were trained on labellers' estimates of hidden joints, however far off, and keep those.
+        self.predates_repair = not spec.appearance and not spec.reading.repair
+        self._repairs = spec.reading.repair or (self.predates_repair and spec.inputs.fill_gaps)
 
     def __call__(
         self, clip: Clip, told: Conventions | None = None, upright: bool = False
@@ -74,7 +75,7 @@ class Conformer:
         notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
         clip, repairs = self._repaired(flat, told, notes)
         image_depth = conventions.has_image_depth(clip)
-        matrix, scale, up = self._axes(clip, told)
+        matrix, scale, up = self.axes(clip, told)
         if not np.array_equal(matrix, np.eye(matrix.shape[1])):
             notes.append(f"Its axes were taken as {','.join(conventions.axes_name(matrix))}.")
         clip = conventions.transformed(clip, scale * matrix, up)
@@ -107,7 +108,7 @@ class Conformer:
         wanted = self.spec.shape.dimensions
         if wanted == 2 and not told.axes and conventions.has_image_depth(clip):
             return conventions.without_depth(clip)
-        dimensions = len(self._axes(clip, told)[0]) if clip.joints.any() else wanted
+        dimensions = len(self.axes(clip, told)[0]) if clip.joints.any() else wanted
         if dimensions != wanted:
             remedy = " To take two of its axes, name them, as in --axes=x,-y." * (wanted == 2)
             raise UserError(f"it is {dimensions}-D, but the model takes {wanted}-D.{remedy}")
@@ -118,7 +119,7 @@ class Conformer:
     ) -> tuple[Clip, dict[str, int]]:
         if told.repair is False:
             return clip, {}
-        mended, counts = cleaning.repair(clip, keep_hidden=self._from_before)
+        mended, counts = cleaning.repair(clip, keep_hidden=self.predates_repair)
         if self.repairs(told):
             return mended, counts
         if counts:
@@ -128,7 +129,7 @@ class Conformer:
             )
         return clip, {}
 
-    def _axes(self, clip: Clip, told: Conventions) -> tuple[Matrix, float, str]:
+    def axes(self, clip: Clip, told: Conventions) -> tuple[Matrix, float, str]:
         """The matrix and the factor that give the model's axes, and their up if it is certain."""
         reading = self.spec.reading
         if clip.up and clip.skeleton != self.spec.shape.skeleton:  # from another source
@@ -150,7 +151,11 @@ class Conformer:
         if not inputs.scale:
             misfits.check_size(clip, known, scale)
         shapes = postures.normalised(postures.sample(clip, MOMENTS))
-        if known.postures is None or not len(shapes):
+        if not len(shapes):
+            return upright
+        if known.postures is None:
+            if known.up and not (inputs.align or self.predates_repair):
+                misfits.check_torso(shapes, clip.skeleton, known.up, matrix)
             return upright
         found = known.compare(shapes, clip.skeleton)
         if misfits.out_of_order(shapes, found, clip.skeleton, known):

@@ -41,9 +41,22 @@ class Flaws(NamedTuple):
 
 
 def find_flaws(
-    joints: Float[Any, "M T V C"], confidence: Any, skeleton: Skeleton, xp: Any = np
+    joints: Float[Any, "M T V C"],
+    confidence: Any,
+    skeleton: Skeleton,
+    keep_hidden: bool = False,
+    xp: Any = np,
 ) -> Flaws:
-    """Takes finite joints that are zero where unseen, and their confidence [M, T, V] or None."""
+    """Marks the wrong joints of one clip.
+
+    Args:
+        joints: Finite, and zero where unseen.
+        confidence: [M, T, V], or None. A position of confidence 0 is a labeller's estimate of a
+            hidden joint, and is trusted like any other.
+        skeleton: The joints' layout.
+        keep_hidden: Never marks such an estimate.
+        xp: The array library.
+    """
     points = [joints[..., axis] for axis in range(joints.shape[-1])]
     seen = points[0] != 0
     for values in points[1:]:
@@ -52,12 +65,14 @@ def find_flaws(
     seen = seen & ~placeholders
     trusted = seen
     if confidence is not None:
-        # A position of confidence 0 is a labeller's estimate of a hidden joint.
         trusted = seen & ((confidence <= 0) | (confidence > DOUBTFUL * confidence.max()))
     misplaced = _misplaced(points, seen, trusted, skeleton, xp)
     seen = seen & ~misplaced
     false_people = seen & _false_sightings((seen & trusted).any(2), xp)[..., None]
-    return Flaws(placeholders, misplaced & ~trusted, misplaced & trusted, false_people)
+    flaws = Flaws(placeholders, misplaced & ~trusted, misplaced & trusted, false_people)
+    if keep_hidden and confidence is not None:
+        return Flaws(*(mask & (confidence != 0) for mask in flaws))
+    return flaws
 
 
 def _placeholders(points: Points, seen: Mask, xp: Any) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skeljax.core.clip import Clip
 from skeljax.data import conventions, postures
-from skeljax.data.appearance import MOMENTS, Appearance, Comparison, in_proportion
+from skeljax.data.appearance import MOMENTS, Appearance, Comparison, in_proportion, torso
 from skeljax.data.conventions import Matrix
 from skeljax.data.postures import Postures
 from skeljax.errors import UserError
@@ -104,6 +104,18 @@ def check_axes(found: Comparison, known: Appearance, stated: bool, applied: Matr
         )
 
 
+def check_torso(shapes: Postures, skeleton: Skeleton, up: str, applied: Matrix) -> None:
+    """Where no postures are known, refuses only a body that is upside down throughout."""
+    rises, vertical = (
+        [torso(pose, skeleton) for pose in shapes],
+        conventions.direction(up, len(applied)),
+    )
+    if all(rise @ vertical < -0.9 * np.linalg.norm(rise) for rise in rises):
+        flip = np.diag(1 - 2 * abs(vertical))
+        cause = f"it is upside down throughout, since the model has {up} up."
+        raise MisfitError(cause, **_option(flip @ applied, up))
+
+
 def _better(angles: np.ndarray, own: np.ndarray, margin: float) -> bool:
     gains = own - angles
     return bool(gains.mean() > max(margin, 0.4 * angles.mean()) and gains.min() > -margin)
@@ -112,15 +124,17 @@ def _better(angles: np.ndarray, own: np.ndarray, margin: float) -> bool:
 def _cure(found: Comparison, up: str, applied: Matrix) -> dict[str, str]:
     """The option for the best turn that puts this axis up. A close call goes to the simplest."""
     dimensions, wholes = len(applied), found.turns @ applied
-    plain = {
-        u: conventions.turn(u, found.vertical, dimensions) for u in conventions.ups(dimensions)
-    }
-    quarter_turns = (abs(found.turns) != abs(plain[up])).any((1, 2))
+    plain = conventions.turn(up, found.vertical, dimensions)
+    quarter_turns = (abs(found.turns) != abs(plain)).any((1, 2))
     # In an image, a mirrored body looks like one that is seen from behind.
     reversals = (wholes < 0).sum((1, 2)) * (90 if dimensions == 2 else 2)
     costs = found.angles.mean(1) + reversals + 10 * quarter_turns
-    whole = wholes[np.where(found.ups == up, costs, np.inf).argmin()]
-    for axis, matrix in plain.items():
-        if np.array_equal(whole, matrix):
-            return {"up": axis}
-    return {"axes": ",".join(conventions.axes_name(whole))}
+    return _option(wholes[np.where(found.ups == up, costs, np.inf).argmin()], found.vertical)
+
+
+def _option(matrix: Matrix, vertical: str) -> dict[str, str]:
+    """The option that does what the matrix does, for a model with that axis up."""
+    for up in conventions.ups(len(matrix)):
+        if np.array_equal(matrix, conventions.turn(up, vertical, len(matrix))):
+            return {"up": up}
+    return {"axes": ",".join(conventions.axes_name(matrix))}

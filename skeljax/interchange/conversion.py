@@ -7,9 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from skeljax.core.clip import ClipShape
+from skeljax.data.appearance import Appearance
 from skeljax.data.datasets.ntu import PROTOCOLS
 from skeljax.data.datasets.published import facts
+from skeljax.data.presumed import appearance_of
 from skeljax.errors import UserError, blaming, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
 from skeljax.interchange.mapping import imported
@@ -53,6 +57,7 @@ def convert(
         recipe = resolve(config)
         spec = _spec(recipe, found, classes)
         weights = imported(state, spec)
+        spec = dataclasses.replace(spec, appearance=_appearance(state, spec).to_json())
     directory = WorkDirectory(workdir)
     run = directory.run(recipe.runs[0].name)
     if run.model.exists():
@@ -126,6 +131,21 @@ def _spec(recipe: Recipe, found: Architecture, classes: Path | None) -> Spec:
     shape = ClipShape(skeleton, axes, confidence, reading.slots, reading.max_frames)
     reading = dataclasses.replace(reading, skeleton="")
     return Spec(shape, tuple(names), reading, recipe.inputs, recipe.runs[0].network)
+
+
+def _appearance(state: Mapping[str, np.ndarray], spec: Spec) -> Appearance:
+    """That of the dataset, or else what the first batch norm has seen of raw joints."""
+    known, inputs, skeleton = appearance_of(spec), spec.inputs, spec.shape.skeleton
+    statistics = [
+        array.reshape(-1, len(skeleton), spec.shape.dimensions + spec.shape.has_confidence)
+        for part in ("mean", "var")
+        for name, array in state.items()
+        if name.endswith(f"data_bn.running_{part}")
+    ]
+    if known.up or not statistics or spec.network.stream != "joint" or inputs.align:
+        return known
+    mean, variance = (each[0, :, : spec.shape.dimensions] for each in statistics)
+    return Appearance.of_statistics(mean, variance, skeleton)
 
 
 def _class_names(path: Path) -> list[str]:

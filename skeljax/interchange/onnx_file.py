@@ -9,14 +9,16 @@ import numpy as np
 
 from skeljax.core import files
 from skeljax.core.clip import Clip, ClipShape
+from skeljax.data.conforming import Conventions
 from skeljax.errors import UserError
 from skeljax.inference.model import Model
+from skeljax.interchange.onnx_inputs import input_shape
 
 TOLERANCE = 1e-4
 
 
 def export(model: Model, output: str | Path, clips: Sequence[Clip] = ()) -> float:
-    """Gives the largest difference in probability, on generated clips and on those given."""
+    """Gives the largest difference in probability, on generated clips and on raw ones given."""
     if not all(map(importlib.util.find_spec, ("jax2onnx", "onnxruntime"))):
         raise UserError("Exporting needs the onnx extra: in the checkout, pip install '.[onnx]'")
     if Path(output).suffix.lower() != ".onnx":
@@ -27,9 +29,15 @@ def export(model: Model, output: str | Path, clips: Sequence[Clip] = ()) -> floa
 
     content = serialised(model)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    clips = [*trial_clips(model.shape), *clips]
-    theirs = [session.run(None, feed(model.shape, some))[0] for some in (clips[:1], clips[1:])]
-    difference = float(np.abs(np.concatenate(theirs) - model.probabilities(clips)).max())
+    shape, unchecked = input_shape(model.conformer.spec), Conventions(check=False)
+    # The graph is not told a file's up axis, and holds only so many bodies.
+    clips = [
+        dataclasses.replace(clip.on(shape.skeleton).take(slice(shape.slots)), up="")
+        for clip in (*trial_clips(shape), *clips)
+    ]
+    theirs = [session.run(None, feed(shape, some))[0] for some in (clips[:1], clips[1:])]
+    ours = model.probabilities([model.conformer(clip, unchecked).clip for clip in clips])
+    difference = float(np.abs(np.concatenate(theirs) - ours).max())
     if not difference <= TOLERANCE:
         raise UserError(
             f"{output} was not written: onnxruntime's probabilities differ from the model's by "
@@ -47,7 +55,7 @@ def feed(shape: ClipShape, clips: Sequence[Clip]) -> dict[str, np.ndarray]:
 
 
 def trial_clips(shape: ClipShape) -> list[Clip]:
-    """Swaying joints, from a moment to longer than the model takes, with bodies and joints lost."""
+    """Swaying joints, from a moment to longer than the model takes, with every kind of flaw."""
     rng, clips = np.random.default_rng(0), []
     for index, frames in enumerate([37, 3, 90, shape.max_frames, 2 * shape.max_frames - 1]):
         size = (shape.slots if index % 2 else 1, 1, len(shape.skeleton), shape.dimensions)
@@ -55,6 +63,13 @@ def trial_clips(shape: ClipShape) -> list[Clip]:
         joints = rng.normal(0, 0.2, size) + 0.05 * np.sin(phase)
         joints[1:, : frames // 3] = 0
         joints[:, 1:][rng.random(joints[:, 1:].shape[:3]) < 0.02] = 0
-        confidence = rng.uniform(0.3, 1, joints.shape[:3]) if shape.has_confidence else None
-        clips.append(Clip(joints, shape.skeleton, confidence))
+        confidence = rng.uniform(0.3, 1, joints.shape[:3])
+        if frames == 90:
+            joints[:, :5], joints[:, 80:], joints[:, 20:30, 0] = 0, 0, -1
+            joints[:, 40:42, -1] += 5
+            joints[:, 50, 1], confidence[:, 50, 1] = joints[:, 50, 1] + 0.5, 0.01
+            if shape.slots > 1:
+                ghost = joints * (np.arange(frames) == 60)[:, None, None]
+                joints, confidence = np.concatenate([ghost, joints]), confidence.repeat(2, 0)
+        clips.append(Clip(joints, shape.skeleton, confidence if shape.has_confidence else None))
     return clips

@@ -8,7 +8,6 @@ with the batch.
 import dataclasses
 import functools
 import json
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,10 +16,11 @@ import onnx
 from jaxtyping import Array, Float
 from onnx import helper
 
-from skeljax.core.clip import Batch, ClipShape
+from skeljax.core.clip import Batch
 from skeljax.core.scores import weighted_mean
 from skeljax.inference.model import Model
 from skeljax.interchange.lowering import replay, to_onnx
+from skeljax.interchange.onnx_inputs import conformed, held, held_frames, input_shape
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.scoring import Frozen
@@ -46,6 +46,7 @@ def serialised(model: Model) -> bytes:
         "classes": model.classes,
         "skeleton": model.shape.skeleton.tree,
         "reading": dataclasses.asdict(model.reading),
+        "up": model.conformer.spec.reading.up or model.conformer.appearance.up,
     }
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
     return whole.SerializeToString()
@@ -58,7 +59,7 @@ def _batched(value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
 
 
 def _one_clip(model: Model) -> onnx.ModelProto:
-    shape = model.shape
+    conformer, shape = model.conformer, input_shape(model.conformer.spec)
     axes = (shape.slots, "frames", len(shape.skeleton))
     inputs = {
         "clip_joints": jax.ShapeDtypeStruct((*axes, shape.dimensions), np.float32),
@@ -66,30 +67,13 @@ def _one_clip(model: Model) -> onnx.ModelProto:
     }
     if shape.has_confidence:
         inputs["clip_confidence"] = jax.ShapeDtypeStruct(axes, np.float32)
-    program = jax.make_jaxpr(functools.partial(_fused, model))(shape.batch([], 1))
+    example = dataclasses.replace(shape, max_frames=held_frames(conformer)).batch([], 1)
+    program = jax.make_jaxpr(lambda batch: _fused(model, conformed(conformer, batch)))(example)
 
     def classify(*arrays: Array) -> Array:
-        return replay(program, jax.tree.leaves(_as_batch(shape, *arrays)))[0]
+        return replay(program, jax.tree.leaves(held(conformer, *arrays)))[0]
 
     return to_onnx(classify, inputs, "clip_probabilities")
-
-
-def _as_batch(shape: ClipShape, joints: Array, length: Array, confidence: Any = None) -> Batch:
-    """What `Clip` and `ClipShape.batch` do before a model: drop lost joints, then thin or pad."""
-    frames, last = np.arange(shape.max_frames, dtype=np.int32), max(shape.max_frames - 1, 1)
-    steps = frames * jax.lax.max(length - 1, last)
-    whole, rest = jax.lax.div(steps, last), jax.lax.rem(steps, last)
-    index = whole + (2 * rest + jax.lax.rem(whole, 2) > last)  # ties round to even
-    real = (index < length)[:, None]
-    index = index * real[:, 0]
-    joints = joints[:, index]
-    kept = real & jnp.isfinite(joints).all(-1)
-    joints = jnp.where(kept[..., None], joints, 0.0)
-    if confidence is not None:
-        confidence = confidence[:, index]
-        usable = jnp.isfinite(confidence) & (joints != 0).any(-1)
-        confidence = jnp.where(usable, confidence, 0.0)[None]
-    return Batch(joints[None], confidence, jax.lax.min(length, shape.max_frames)[None])
 
 
 def _fused(model: Model, batch: Batch) -> Float[Array, " classes"]:
