@@ -92,9 +92,12 @@ class Appearance:
     def of_statistics(
         cls, mean: Float[np.ndarray, "V C"], variance: Float[np.ndarray, "V C"], skeleton: Skeleton
     ) -> "Appearance":
-        """What the statistics of a network's raw input say. Averaging shortens turning bones."""
+        """What the statistics of a network's raw input say.
+
+        Averaging shortens bones that turn, so the coordinates' own magnitude is the upper limit.
+        """
         size = np.nan_to_num(postures.bones(mean[None], skeleton)).mean().item()
-        most = max(size, np.sqrt(abs(variance).sum(1).mean()).item())
+        most = max(size, np.sqrt((mean**2 + abs(variance)).sum(1).mean()).item())
         return cls(_measured_up([mean[None]], skeleton), (size / 2, size, most) if size else ())
 
     def compare(self, shapes: Postures, skeleton: Skeleton) -> Comparison:

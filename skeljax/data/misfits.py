@@ -48,8 +48,10 @@ def check_size(clip: Clip, known: Appearance, scale: float) -> None:
 def out_of_order(
     shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance
 ) -> bool:
-    """Joints in another order make bones of the wrong lengths."""
+    """Joints in another order make bones of the wrong lengths, which still change gradually."""
     assert known.proportions is not None
+    if _is_noise(shapes):
+        return False
     low, usual, high = known.proportions
     lengths = np.where(usual > 0, postures.bones(shapes, skeleton), np.nan)
     total = max(usual[np.isfinite(lengths)].sum(), 1e-6)
@@ -61,6 +63,13 @@ def out_of_order(
     unlike = found.angles.min() > max(UNLIKE, known.furthest)
     whole = total >= 0.8 * usual.sum()
     return bool(whole and unlike and np.nansum(lengths) > (1 + OUT_OF_PROPORTION) * total)
+
+
+def _is_noise(shapes: Postures) -> bool:
+    """Whether most joints are somewhere else in the body from one moment to the next."""
+    both = shapes[1:].any(-1) & shapes[:-1].any(-1)
+    moves = np.linalg.norm(np.diff(shapes, axis=0), axis=-1)[both]
+    return bool(moves.size and np.median(moves) > 0.9)  # radii
 
 
 def order_error(layout: Skeleton) -> MisfitError:

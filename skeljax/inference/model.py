@@ -156,9 +156,6 @@ class Model:
             reading = self.reading
             if sliding.per_person:
                 reading = dataclasses.replace(reading, bodies="tracked", slots=sliding.people)
-            if reading.bodies == "tracked" and Path(recording).suffix.lower() == ".skeleton":
-                # NTU's tracking drops the empty frames, which would shift every later time.
-                reading = dataclasses.replace(reading, bodies="energy")
             yield from Reader(reading, self.shape.skeleton).told(skeleton).chunks(recording)
             return
         clip = recording

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import skeljax
 from skeljax import convert, evaluate, export, predict, train
 from skeljax.core.clip import ClipShape
+from skeljax.data import demo
 from skeljax.errors import UserError
 from skeljax.interchange.mapping import stored_arrays
 from skeljax.settings import Network
@@ -96,6 +98,15 @@ def test_a_model_of_other_data(tmp_path):
     assert (spec.network.stream, spec.inputs.frames) == ("bone", 20)
 
 
+def test_converted_weights_refuse_other_units_and_axes(tmp_path):
+    converted(tmp_path, model()[1], name="ntu-xsub.pt")
+    conformer, clip = skeljax.load(tmp_path / "run").conformer, demo.perform(0, 20, 0)
+    assert conformer(clip).clip.digest == clip.digest
+    for factor, cure in [(1000, "--scale=0.001"), ((-1, -1, 1), "--up=-y")]:
+        with pytest.raises(UserError, match=cure):
+            conformer(dataclasses.replace(clip, joints=clip.joints * factor, up=""))
+
+
 KERNEL = "st_gcn_networks.0.tcn.2.weight"
 
 
@@ -152,7 +163,7 @@ def test_the_other_commands_accept_the_result(tmp_path, capsys):
     scores = np.load(run / "gcn/scores.npz")
     assert scores["ids"].tolist() == names[4:]
     capsys.readouterr()
-    predict.main([f"--model={run}", "--json", f"{source}/{names[4]}.skeleton"])
+    predict.main([f"--model={run}", "--json", "--no-check", f"{source}/{names[4]}.skeleton"])
     found = json.loads(capsys.readouterr().out)
     assert found["probability"] == pytest.approx(scores["probabilities"][0].max(), abs=1e-4)
     export.main([f"--model={run}", f"--output={tmp_path}/model.onnx"])
@@ -203,3 +214,6 @@ def test_the_released_hand_model(shared, tmp_path):
     convert.main([f"{folder}/stgcnpp_hagrid.pth", f"--workdir={tmp_path}", *options])
     expected = np.load(folder / "expected_outputs.npz")
     assert_logits(skeljax.load(tmp_path), expected["x_hagrid"], expected["logits/hagrid"])
+    hand = expected["x_hagrid"][0, :, :, :, 0].transpose(1, 2, 0)
+    with pytest.raises(UserError, match="depends on units"):
+        skeljax.load(tmp_path).predict(hand * 1000)

@@ -138,6 +138,20 @@ def test_lost_joints_and_whatever_pads_a_clip_are_ignored(tefv):
     np.testing.assert_allclose(found[0], expected, atol=1e-4)
 
 
+def test_the_graph_repairs_and_turns_clips_as_predict_does(tmp_path):
+    settings = {"network.depths": (1,), "reading.up": "z", "tefv": False, "backbone": "stgcn"}
+    model = skeljax.load(saved(tmp_path, "tefv.py:custom", NTU, **settings))
+    onnx_file.export(model, tmp_path / "model.onnx")
+    clean = ntu_files.person(60, 0)[None].astype(np.float32)
+    clean[0, 7, 3] = clean[0, 20:22, 11] = 0
+    flawed = np.pad(clean, [(1, 0), (40, 900), (0, 0), (0, 0)])
+    flawed[1, 47, 3], flawed[1, 60:62, 11], flawed[0, 70] = -1, (9, 3, 1), clean[0, 0] + 1
+    found = run(tmp_path / "model.onnx", {"joints": flawed[None], "length": np.int32([1000])})
+    expected = model.predict(clean).probabilities
+    assert abs(model.predict(flawed, repair=False).probabilities - expected).max() > 1e-3
+    np.testing.assert_allclose(found[0], expected, atol=1e-5)
+
+
 def test_the_file_describes_itself_and_shares_the_encoder(tefv):
     _, file = tefv
     proto = onnx.load(file)
