@@ -48,7 +48,7 @@ def check_size(clip: Clip, known: Appearance, scale: float) -> None:
 def out_of_order(
     shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance
 ) -> bool:
-    """Joints in another order make bones of the wrong lengths, which still change gradually."""
+    """Joints in another order make bones of the wrong lengths."""
     assert known.proportions is not None
     if _is_noise(shapes):
         return False
@@ -66,10 +66,12 @@ def out_of_order(
 
 
 def _is_noise(shapes: Postures) -> bool:
-    """Whether most joints are somewhere else in the body from one moment to the next."""
+    """Whether no order would make a body of these joints: they leap about, or fill a ball."""
     both = shapes[1:].any(-1) & shapes[:-1].any(-1)
     moves = np.linalg.norm(np.diff(shapes, axis=0), axis=-1)[both]
-    return bool(moves.size and np.median(moves) > 0.9)  # radii
+    spreads = np.linalg.svd(shapes, compute_uv=False)
+    ball = shapes.shape[-1] == 3 and np.median(spreads[:, -1] - spreads[:, 0] / 2) > 0
+    return bool(ball or (moves.size and np.median(moves) > 0.9))  # radii
 
 
 def order_error(layout: Skeleton) -> MisfitError:
