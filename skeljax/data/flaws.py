@@ -22,7 +22,8 @@ DOUBTFUL = 0.15  # of the clip's highest confidence
 STRETCH = 1.5  # sizes by which a bone may exceed its usual length
 REACH = 4.0  # the same for a joint's distance from the middle of its body
 LEAP = 3.0  # sizes by which a whole body may leave its place and come back
-DOUBTFUL_SLACK = 0.25  # sizes by which a doubtful joint may stretch a bone, or move in a frame
+DOUBTFUL_STRETCH = 0.5  # in place of STRETCH, where one end is doubtful
+DOUBTFUL_STEP = 0.25  # sizes by which a doubtful joint may move in a frame
 LASTING = 8  # frames for which somebody must stay
 PASSING = 4  # the same, for somebody who is there as the clip starts or ends
 
@@ -99,29 +100,37 @@ def _misplaced(points: Points, seen: Mask, trusted: Mask, skeleton: Skeleton, xp
     ranked = xp.sort(xp.where(known, usual_bones, 0), 2)
     size = xp.where(known.sum(2, keepdims=True) > 3, ranked[..., -2:-1], ranked[..., -1:])
     usual_bones = xp.where(known, usual_bones, size)
-    # A body grows in the image as it comes nearer.
     comparable = measured & known & (usual_bones > 0)
-    zoom = xp.maximum(_median(bones / xp.where(comparable, usual_bones, 1), comparable, 2, xp), 1)
-    unit = zoom * size
 
     middle = [_median(values, trusted, 2, xp) for values in points]
     reach = _length([values - centre for values, centre in zip(points, middle, strict=True)], xp)
     usual_reach, known = _usual(reach, trusted, present, xp)
+    # A body grows in the image as it comes nearer. One stray joint may stretch most of a few bones.
+    zoom = xp.minimum(
+        _growth(bones, usual_bones, comparable, xp),
+        2 * _growth(reach, usual_reach, trusted & known & (usual_reach > 0), xp),
+    )
+    unit = zoom * size
     furthest = xp.where(known, usual_reach, 0).max(2, keepdims=True)
     beyond = reach - zoom * xp.where(known, usual_reach, furthest)
 
     # Of a stretched bone's ends, blame the less trusted, or else the one further out than usual.
     stretch = xp.where(seen & seen[:, :, parents] & is_bone, bones - zoom * usual_bones, 0)
-    torn = stretch > unit * xp.where(measured, STRETCH, DOUBTFUL_SLACK * 2)
+    torn = stretch > unit * xp.where(measured, STRETCH, DOUBTFUL_STRETCH)
     child = xp.where(measured, beyond - beyond[:, :, parents], xp.where(trusted, -1.0, 1.0)) > 0
     children = (parents[:, None] == np.arange(len(parents))).astype(np.float32)
     wrong = torn & child | ((torn & ~child).astype(np.float32) @ children > 0)
     wrong = wrong | present & (beyond > REACH * unit) | _leaps(middle, present, unit, xp)
     if trusted is not seen:
         steps = _length([values - _shifted(values, 1, xp) for values in points], xp)
-        jumps = seen & _shifted(seen, 1, xp) & (steps > DOUBTFUL_SLACK * unit)
+        jumps = seen & _shifted(seen, 1, xp) & (steps > DOUBTFUL_STEP * unit)
         wrong = wrong | ~trusted & (jumps | _shifted(jumps, -1, xp))
     return seen & wrong & (size > 0)
+
+
+def _growth(lengths: Any, usual: Any, valid: Mask, xp: Any) -> Any:
+    """The factor, of at least 1, by which most of a frame's lengths exceed their usual ones."""
+    return xp.maximum(_median(lengths / xp.where(valid, usual, 1), valid, 2, xp), 1)
 
 
 def _leaps(middle: Points, present: Mask, unit: Any, xp: Any) -> Mask:

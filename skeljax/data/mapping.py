@@ -41,17 +41,17 @@ def mapped(clip: Clip, skeleton: Skeleton, known: Postures | None) -> tuple[Clip
             names[names.index(spare[0])] = joint
     renamed = dataclasses.replace(own, joints=tuple(names))
     clip = dataclasses.replace(clip, skeleton=renamed).on(skeleton)
-    joints, seen = clip.joints.copy(), clip.joints.any(-1)
+    joints, seen = clip.joints.copy(), np.asarray(clip.joints.any(-1))
     confidence = None if clip.confidence is None else clip.confidence.copy()
     sources = np.flatnonzero(seen.any((0, 1)))
-    for joint in (place for place, name in enumerate(skeleton.joints) if name not in names):
-        around, weights = postures.estimate(known, joint, sources)
+    for place in np.flatnonzero([joint not in names for joint in skeleton.joints]).tolist():
+        around, weights = postures.estimate(known, place, sources)
         if len(around):
             whole = seen[:, :, around].all(2, keepdims=True)
-            joints[:, :, joint] = whole * (weights @ clip.joints[:, :, around])
+            joints[:, :, place] = whole * (weights @ clip.joints[:, :, around])
             if confidence is not None:
-                confidence[:, :, joint] = confidence[:, :, around].mean(2)
-    found = dict(zip(skeleton.joints, joints.any((0, 1, 3)), strict=True))
+                confidence[:, :, place] = confidence[:, :, around].mean(2)
+    found = {joint: joints[:, :, skeleton.joints.index(joint)].any() for joint in missing}
     parts = [
         note,
         _sentence("Missing, and estimated from others", [j for j in missing if found[j]]),

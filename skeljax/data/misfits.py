@@ -21,12 +21,14 @@ FACING_MARGIN = 15  # degrees
 class MisfitError(UserError):
     """A clip that can be read, but whose axes, units or order of joints are not the model's."""
 
-    def __init__(self, cause: str, **cure: str | float):
+    def __init__(self, cause: str, otherwise: str = "", **cure: str | float):
         options = "".join(
             f" Try --{name}={value}, or in Python {name}={value!r}." for name, value in cure.items()
         )
-        super().__init__(f"{cause}{options} If it is right as it is, give --no-check.")
-        self.cause, self.cure = cause, cure
+        super().__init__(
+            f"{cause}{options} {otherwise or 'If it is right as it is, give --no-check.'}"
+        )
+        self.cure = cure
 
 
 def check_size(clip: Clip, known: Appearance, scale: float) -> None:
@@ -70,7 +72,7 @@ def _is_noise(shapes: Postures) -> bool:
     both = shapes[1:].any(-1) & shapes[:-1].any(-1)
     moves = np.linalg.norm(np.diff(shapes, axis=0), axis=-1)[both]
     spreads = np.linalg.svd(shapes, compute_uv=False)
-    ball = shapes.shape[-1] == 3 and np.median(spreads[:, -1] - spreads[:, 0] / 2) > 0
+    ball = shapes.shape[-1] == 3 and np.median(spreads[:, -1] - 0.4 * spreads[:, 0]) > 0
     return bool(ball or (moves.size and np.median(moves) > 0.9))  # radii
 
 
@@ -103,9 +105,8 @@ def check_axes(found: Comparison, known: Appearance, stated: bool, applied: Matr
             cause = "its x and y seem to be swapped, as MoveNet writes them."
         elif known.up:
             cause = f"its {rival} axis seems to point up, but the model has {vertical} up."
-        if not stated and rival[-1] != vertical[-1]:
-            cause += f" If somebody is lying down, say that with --up={vertical}."
-        raise MisfitError(cause, **cure)
+        lying = f"If somebody is lying down and the axes are right, give --up={vertical}."
+        raise MisfitError(cause, lying * (rival[-1] != vertical[-1]), **cure)
     # Which way is up does not say which way is forward, nor whether the axes are mirrored.
     turned = stated and len(applied) == 3 and not np.array_equal(applied, found.turns[0])
     if turned and _better(own, found.angles[0], max(known.margin, FACING_MARGIN)):

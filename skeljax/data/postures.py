@@ -28,13 +28,13 @@ def normalised(poses: Float[np.ndarray, "N V C"]) -> Postures:
     centred = (poses - poses.sum(1, keepdims=True) / count) * seen
     radius = np.sqrt(np.square(centred).sum((1, 2), keepdims=True) / count)
     # The offset keeps a joint at the very centre from counting as unseen.
-    return np.float32((centred / np.where(radius > 0, radius, 1) + 1e-6) * seen)
+    return ((centred / np.where(radius > 0, radius, 1) + 1e-6) * seen).astype(np.float32)
 
 
 def bones(poses: Float[np.ndarray, "N V C"], skeleton: Skeleton) -> Float[np.ndarray, " edges"]:
     """Each bone's mean length, or NaN if it is never seen."""
-    ends, seen = np.transpose(skeleton.edges), poses.any(-1)
-    whole = seen[:, ends].all(1)
+    ends = np.transpose(skeleton.edges)
+    whole = np.all(poses[:, ends].any(-1), 1)
     lengths = np.linalg.norm(poses[:, ends[0]] - poses[:, ends[1]], axis=-1) * whole
     return lengths.sum(0) / np.where(whole.any(0), whole.sum(0), np.nan)
 
@@ -44,14 +44,14 @@ def arrangements(dimensions: int) -> Float[np.ndarray, "A C C"]:
     """Every way to reorder and reverse the axes. The first changes nothing."""
     orders = itertools.permutations(np.eye(dimensions, dtype=np.float32))
     signs = itertools.product([[1], [-1]], repeat=dimensions)
-    return np.float32([np.multiply(*each) for each in itertools.product(orders, signs)])
+    return np.array([np.multiply(*each) for each in itertools.product(orders, signs)], np.float32)
 
 
 def angles(
     postures: Postures, others: Postures, turns: Float[np.ndarray, "A C C"]
 ) -> Float[np.ndarray, "A N others"]:
     """Degrees between postures as vectors, over the joints that both have, after each turn."""
-    seen, other_seen = (np.float32(each.any(-1)) for each in (postures, others))
+    seen, other_seen = (np.asarray(each.any(-1), np.float32) for each in (postures, others))
     shared = np.maximum(seen @ other_seen.T, 1)
     total = np.tensordot(postures, other_seen, (1, 1)).swapaxes(1, 2)
     other_total = np.tensordot(seen, others, (1, 1))
@@ -83,7 +83,7 @@ def estimate(postures: Postures, joint: int, known: np.ndarray) -> tuple[np.ndar
     The weights add up to 1, so they hold wherever a body stands and however it is turned. There
     are none if no posture shows these joints together.
     """
-    postures = postures[postures[:, [joint, *known]].any(-1).all(1)]
+    postures = postures[np.all(postures[:, [joint, *known]].any(-1), 1)]
     if not len(postures):
         return known[:0], np.zeros(0)
     offsets = (postures[:, known] - postures[:, [joint]]).swapaxes(0, 1).reshape(len(known), -1)

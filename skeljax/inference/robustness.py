@@ -53,18 +53,14 @@ def outcomes(model: Model, clips: Sequence[Clip], labels: Sequence[str]) -> Iter
     """A row for the clean clips, and one for each flaw and convention."""
     dimensions = model.shape.dimensions
     up = model.conformer.appearance.up or conventions.USUAL_UP[dimensions]
-    right: dict[tuple[str, str], bool] = {}  # repair often gives a clip that was already scored
+    answers: dict[str, str] = {}  # by digest, since repair often gives a clip that has been scored
 
     def share_right(some: Sequence[Clip | None]) -> float:
-        keys = [clip and (clip.digest, label) for clip, label in zip(some, labels, strict=True)]
-        new = {
-            key: clip
-            for key, clip in zip(keys, some, strict=True)
-            if key and clip and key not in right
-        }
+        digests = ["" if clip is None else clip.digest for clip in some]
+        new = {key: c for key, c in zip(digests, some, strict=True) if c and key not in answers}
         for key, row in zip(new, model.probabilities(list(new.values())), strict=True):
-            right[key] = model.classes[row.argmax()] == key[1]
-        return sum(right[key] for key in keys if key) / len(some)
+            answers[key] = model.classes[row.argmax()]
+        return np.mean([answers.get(k) == c for k, c in zip(digests, labels, strict=True)]).item()
 
     for name, damage in cases(dimensions, up):
         rng = np.random.default_rng(0)

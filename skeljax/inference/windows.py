@@ -126,6 +126,7 @@ class Stream:
         self.sliding = sliding
         self._score, self._conformer, self._shape = score, conformer, shape
         self._told, self._given_fps = told, fps
+        self._notes: tuple[str, ...]
         self._restart()
 
     def push(self, joints: Any, confidence: Any = None) -> list[Window]:
@@ -156,7 +157,7 @@ class Stream:
         self._pieces: list[Clip] = []
         self._frames = self._covered = 0
         self._first, self._step, self._fps = 0.0, 1.0, 0.0
-        self._notes: tuple[str, ...] = ()
+        self._notes = ()
         self._upright = False  # once that is clear, whoever lies down later is not a misfit
 
     def _keep(self, piece: Clip) -> None:

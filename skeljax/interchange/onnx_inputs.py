@@ -30,7 +30,8 @@ def held_frames(conformer: Conformer) -> int:
 
 def held(conformer: Conformer, joints: Array, length: Array, confidence: Any = None) -> Batch:
     """A batch of one clip of `held_frames`, from any number. A longer clip is thinned now."""
-    first, size, thinned = 0, held_frames(conformer), conformer.spec.shape.max_frames
+    size, thinned = held_frames(conformer), conformer.spec.shape.max_frames
+    first: Any = 0
     if conformer.repairs(_AS_TRAINED):
         seen = jnp.isfinite(joints).all(-1) & (joints != 0).any(-1)
         first, length = _span(seen.any((0, 2)), length)

@@ -73,6 +73,14 @@ def test_any_stray_joint_becomes_unseen_and_no_other(unit, metres, frames):
         assert counts == {cleaning.STRAY: wrong.sum()}
 
 
+def test_a_stray_joint_is_found_although_most_bones_in_view_are_its_own():
+    joints = np.zeros_like(WAVE.joints)
+    joints[:, :, [1, 2, 4, 5, 8, 20]] = WAVE.joints[:, :, [1, 2, 4, 5, 8, 20]]
+    wrong = np.zeros(joints.shape[:3], bool)
+    wrong[0, 20:22, 20] = True
+    assert_unseen(repair(like(joints + 9 * wrong[..., None]))[0], joints, wrong)
+
+
 @pytest.mark.parametrize("full", [1, 100])
 def test_low_confidence_removes_a_joint_only_where_it_is_misplaced(full):
     rng, joints = np.random.default_rng(0), WAVE.joints[..., :2]

@@ -109,7 +109,7 @@ def test_somebody_may_fall_or_lie_where_up_is_known_or_training_had_it():
     lying = changed(WAVE, [2, -1, 3])
     fall = Clip(np.concatenate([WAVE.joints[:, :8], lying.joints], 1), NTU)
     conformer()(fall, Conventions(repair=False))
-    assert "lying down, say that with --up=y" in str(refusal(conformer(), lying))
+    assert "the axes are right, give --up=y" in str(refusal(conformer(), lying))
     conformer()(lying, Conventions(up="y"))
     conformer()(dataclasses.replace(lying, up="y"))
     recorded(TRAINING + [changed(clip, [2, -1, 3]) for clip in TRAINING[:4]])(lying)
