@@ -180,7 +180,8 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
     from skeljax.data.order import Order
     from skeljax.models.recogniser import Recogniser
     from skeljax.models.weights import weights_of
-    from skeljax.recipes.config import load_config, resolve
+    from skeljax.recipes.config import load_config
+    from skeljax.recipes.resolution import resolve
     from skeljax.settings.spec import Spec, Trained
     from skeljax.storage.run import RunDirectory
     from skeljax.training import loop, passes

@@ -10,10 +10,13 @@ def main(argv: cli.Arguments = None) -> None:
     arguments, overrides = cli.parse_with_config(cli.parser("prepare", __doc__), argv)
 
     from skeljax.data.store import open_dataset
-    from skeljax.recipes.config import load_config, resolve
+    from skeljax.recipes.config import load_config
+    from skeljax.recipes.resolution import resolve
 
     recipe = resolve(load_config(arguments.config, overrides))
-    dataset = open_dataset(recipe.dataset, arguments.source, recipe.reading, recipe.fold)
+    dataset = open_dataset(
+        recipe.dataset, arguments.source, recipe.reading, recipe.fold, recipe.folds
+    )
     print(
         f"{dataset.name}: {len(dataset.train)} training and {len(dataset.test)} test clips in "
         f"{len(dataset.classes)} classes, {dataset.shape.dimensions}-D, on the skeleton "

@@ -1,18 +1,16 @@
 """The settings that suit each dataset. Config files start from these."""
 
-import dataclasses
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from skeljax.errors import UserError, require_choice
-from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule
+from skeljax.settings import GROUPS, Job
+from skeljax.settings.fields import Setting, settings_of
 
 _SMALL = {
     "inputs.frames": 32,
-    "network.width": 32,
-    "network.depths": (2, 1, 1),
-    "network.initialisation": "he",
+    "size": "small",
     "augmentation.crop": 0.75,
     "augmentation.rotate": (0.3, 0.3, 0.3),
     "augmentation.scale": 0.1,
@@ -45,7 +43,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "penn_action": _SMALL | _IN_PLANE,
     # Its clips are short, and either person may stand on either side.
     "sbu": _SMALL | {"inputs.frames": 16, "augmentation.flip": True},
-    "custom": _SMALL,
+    "custom": _SMALL,  # or _LARGE, by the number of its clips
+}
+_COMMON = {
+    "head.optimiser": "adam",
+    "head.epochs": 100,
+    "head.batch_size": 32,
+    "head.learning_rate": 1e-3,
+    "head.warmup_epochs": 0,
+    "head.weight_decay": 0.0,
+    "tuning.epochs": 10,
+    "tuning.learning_rate": 0.01,
+    "tuning.warmup_epochs": 1,
 }
 
 # What the publications share: clips as they were recorded, zero-padded and not augmented.
@@ -66,42 +75,35 @@ _PAPER_KINETICS = {"augmentation.window": 150, "augmentation.drift": True}
 AGCN_INPUTS = {"inputs.timing": "loop", "inputs.centre": "every_frame", "inputs.align": True}
 
 
+def all_settings() -> dict[str, Setting]:
+    """Every setting by its full name, apart from those that belong to a backbone."""
+    grouped = (settings_of(kind, f"{group}.") for group, kind in GROUPS.items())
+    return settings_of(Job) | {key: each for group in grouped for key, each in group.items()}
+
+
 def base_config(name: str, choice: str) -> ConfigDict:
-    """The settings for `choice`, which is DATASET or DATASET,paper."""
+    """The settings that a config file starts from.
+
+    Args:
+        name: The config's name, which the results and the default work directory carry.
+        choice: What follows the colon in --config: DATASET, DATASET,paper or custom,large.
+    """
     words = [word.strip().lower() for word in choice.split(",") if word.strip()]
-    paper = "paper" in words
-    dataset, *others = [word for word in words if word != "paper"] or ["demo"]
+    paper, sizes = "paper" in words, [word for word in words if word in ("small", "large")]
+    dataset, *others = [word for word in words if word not in ("paper", *sizes)] or ["demo"]
     require_choice("dataset", dataset, PRESETS)
-    if others:
-        raise UserError(f"Expected DATASET or DATASET,paper after the config, not {choice!r}.")
-    network = dataclasses.asdict(Network())
-    head = Schedule("adam", 100, 32, learning_rate=1e-3, warmup_epochs=0, weight_decay=0.0)
-    config = ConfigDict(
-        {
-            "name": name,
-            "dataset": dataset,
-            "paper": paper,
-            "seed": 0,
-            "fold": 1,
-            "validation": False,
-            "backbone": network.pop("backbone"),
-            "streams": (network.pop("stream"),),
-            "fusion": (),
-            "tefv": False,
-            "tune": False,
-            "start_from": "",
-            "reuse": "",
-            "reading": dataclasses.asdict(Reading()),
-            "inputs": dataclasses.asdict(Inputs()),
-            "augmentation": dataclasses.asdict(Augmentation()),
-            "network": network,
-            "fisher": dataclasses.asdict(Fisher()),
-            "schedule": dataclasses.asdict(Schedule()),
-            "head": dataclasses.asdict(head),
-            "tuning": dataclasses.asdict(Schedule(epochs=10, learning_rate=0.01, warmup_epochs=1)),
-        }
-    )
-    config.update_from_flattened_dict(_PAPER if paper else PRESETS[dataset])
+    if others or (sizes and (paper or dataset != "custom" or len(sizes) > 1)):
+        raise UserError(
+            "Expected DATASET, DATASET,paper, custom,small or custom,large after the config, "
+            f"not {choice!r}."
+        )
+    preset = _PAPER if paper else _LARGE if sizes == ["large"] else PRESETS[dataset]
     if paper and dataset == "kinetics":
-        config.update_from_flattened_dict(_PAPER_KINETICS)
+        preset = preset | _PAPER_KINETICS
+    config = ConfigDict({group: {} for group in (*GROUPS, "runs")})
+    config.update(name=name, dataset=dataset, paper=paper, size="large")
+    defaults = {key: each.default for key, each in all_settings().items()}
+    for key, value in (defaults | _COMMON | preset).items():
+        group, _, setting = key.rpartition(".")
+        (config[group] if group else config)[setting] = value
     return config

@@ -28,29 +28,29 @@ def main(argv: cli.Arguments = None) -> None:
     cli.add_cluster(options)
     arguments, overrides = cli.parse_with_config(options, argv)
 
-    from skeljax.recipes.config import default_workdir, load_config, resolve
+    from skeljax.recipes.config import load_config
 
     config = load_config(arguments.config, overrides)
-    default = default_workdir(config, overrides, repeated=True)
-    root = arguments.workdir or default.with_name(f"{default.name}_{arguments.study}")
-    choices = itertools.product(arguments.seeds or [config.seed], arguments.folds or [config.fold])
-    recipes = {
-        root / (f"fold{fold}_" * (config.dataset == "sbu" or fold != 1) + f"seed{seed}"): resolve(
-            load_config(arguments.config, {**overrides, "seed": seed, "fold": fold})
-        )
-        for seed, fold in choices
-    }
     cli.start(arguments)
 
     from skeljax.core import files
     from skeljax.recipes import ablations
+    from skeljax.recipes.planning import plan
+    from skeljax.recipes.resolution import default_workdir, resolve
     from skeljax.runtime import hosts
-    from skeljax.training.trainer import Trainer
 
+    asked, default = resolve(config), default_workdir(config, repeated=True)
+    root = arguments.workdir or default.with_name(f"{default.name}_{arguments.study}")
+    choices = itertools.product(arguments.seeds or [asked.seed], arguments.folds or [asked.fold])
+    recipes = {
+        root / (f"fold{fold}_" * (asked.dataset == "sbu" or fold != 1) + f"seed{seed}"): (
+            config.with_overrides({"seed": seed, "fold": fold})
+        )
+        for seed, fold in choices
+    }
     study = ablations.STUDIES[arguments.study]
     repeats = [
-        Trainer.from_source(study(recipe), arguments.source, workdir).train()
-        for workdir, recipe in recipes.items()
+        plan(each, workdir, arguments.source, study).train() for workdir, each in recipes.items()
     ]
     if hosts.is_leader():
         rows, first = ablations.spread(repeats), repeats[0]

@@ -18,7 +18,9 @@ from tests import ntu_files
 from tests.conftest import ROOT
 
 TINY = {"backbone": "stgcn", "network.width": 8, "network.depths": (1,), "inputs.frames": 8}
-TINY |= {"schedule.epochs": 12, "head.epochs": 100, "fisher.hidden": 64, "tuning.epochs": 1}
+TINY |= {"schedule.epochs": 12}
+GCN_FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
+TINY |= {"head.epochs": 100, "fisher.hidden": 64}
 FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
 
 
@@ -48,7 +50,7 @@ def ntu(tmp_path_factory):
     ]
     source, workdir = ntu_files.write_tree(folder / "source", names), folder / "run"
     words = ["--config=configs/tefv.py:ntu60_xsub", f"--source={source}", f"--workdir={workdir}"]
-    run("train", *words, *FLAGS, "--config.tune=true")
+    run("train", *words, *FLAGS, "--config.tune=true", "--config.tuning.epochs=1")
     return source, workdir
 
 
@@ -92,7 +94,7 @@ def test_evaluate_in_a_new_process_and_predict_agree_with_training(ntu, capsys):
 
 def test_a_study_repeats_on_a_validation_split_of_training_subjects(ntu, tmp_path, capsys):
     words = ["--config=configs/stgcn.py:ntu60_xsub", f"--source={ntu[0]}", f"--workdir={tmp_path}"]
-    run("study", "repeat", *words, *FLAGS, "--seeds=0,1", "--config.validation=true")
+    run("study", "repeat", *words, *GCN_FLAGS, "--seeds=0,1", "--config.validation=true")
     assert "validation split, 2 repeats" in capsys.readouterr().out
     first, second = (Scores.load(tmp_path / f"seed{seed}/gcn/scores.npz") for seed in (0, 1))
     assert {id[8:12] for id in first.ids} in ({"P001"}, {"P002"}, {"P004"})
@@ -102,7 +104,7 @@ def test_a_study_repeats_on_a_validation_split_of_training_subjects(ntu, tmp_pat
 
 @pytest.mark.reference
 def test_the_papers_kinetics_recipe_runs_on_real_clips(shared, tmp_path):
-    words = ["--config=configs/connectivity.py:kinetics,paper", f"--workdir={tmp_path}", *FLAGS]
+    words = ["--config=configs/connectivity.py:kinetics,paper", f"--workdir={tmp_path}", *GCN_FLAGS]
     source = f"--source={shared}/formats/kinetics_skeleton"
     run("train", *words, source, "--config.inputs.frames=160", "--runs=bone_spherical")
     results = results_in(tmp_path)
@@ -118,8 +120,8 @@ def test_training_from_arrays_learns_and_transfers_to_another_skeleton(tmp_path,
     assert [model.predict(gesture(label, 99) / 640).label for label in range(3)] == ["0", "1", "2"]
 
     clips = [gesture(label % 2, seed, 13) for seed, label in enumerate(labels)]
-    settings = TINY | {"start_from": tmp_path / "first", "tefv": False, "network.width": 32}
-    settings |= {"schedule.learning_rate": 0.0}
+    settings = {"start_from": tmp_path / "first", "tefv": False, "inputs.frames": 8}
+    settings |= {"schedule.learning_rate": 0.0, "schedule.epochs": 1}
     tuned = skeljax.fit(clips, labels % 2, "penn13", tmp_path / "second", settings=settings)
     assert re.search(r"\d+ of \d+ arrays were carried over", capsys.readouterr().err)
     name = "encoder/backbone/blocks/0/temporal/layer/kernel"

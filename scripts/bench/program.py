@@ -21,11 +21,12 @@ from skeljax.data.memory import in_memory
 from skeljax.data.order import Order
 from skeljax.data.store import open_dataset
 from skeljax.models.recogniser import Recogniser
-from skeljax.recipes.config import load_config, resolve
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
 from skeljax.runtime import cluster
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
-from skeljax.training.progress import read_metrics
+from skeljax.storage.metrics import read_metrics
 from skeljax.training.trainer import Trainer
 
 NTU_TRAIN, NTU_TEST = 40_091, 16_487

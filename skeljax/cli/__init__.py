@@ -1,22 +1,40 @@
 """What the commands share: their options, and how they end on a user's mistake."""
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+from skeljax.core import extensions
 from skeljax.errors import UserError
 
 Arguments = Sequence[str] | None
 
 
 def parser(command: str, description: str | None) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(
+    options = argparse.ArgumentParser(
         f"skeljax {command}",
         description=description,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    if command != "fuse":  # It alone builds no model and reads no config.
+        options.add_argument(
+            "--extension",
+            action=_AddExtension,
+            default=argparse.SUPPRESS,
+            metavar="FILE.py",
+            help="a file or module with your own backbones, tasks or losses; it may be repeated",
+        )
+    return options
+
+
+class _AddExtension(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
+        extensions.add(value)
 
 
 def add_source(options: argparse.ArgumentParser) -> None:
@@ -65,8 +83,14 @@ def parse_with_config(
 
 def run(main: Callable[[Arguments], None], argv: Arguments = None) -> None:
     """Runs a command. A mistake or a failing disk ends it with a message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may not have every class's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         main(argv)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        sys.exit(141)
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

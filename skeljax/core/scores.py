@@ -16,6 +16,8 @@ from skeljax.errors import UserError
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
+    """A row of zeros is a clip in which nobody was found. It has no answer, and counts as wrong."""
+
     ids: np.ndarray  # str [N]
     labels: np.ndarray  # int [N]
     probabilities: Float[np.ndarray, "N classes"]
@@ -27,7 +29,7 @@ class Scores:
     def metrics(self) -> dict[str, Any]:
         """Accuracies from 0 to 1. Classes with no clip are left out of those by class."""
         ranking = np.argsort(-self.probabilities, axis=1, kind="stable")
-        hits = ranking[:, :5] == self.labels[:, None]
+        hits = (ranking[:, :5] == self.labels[:, None]) & self.probabilities.any(1, keepdims=True)
         per_class = {
             self.classes[label]: float(hits[self.labels == label, 0].mean())
             for label in np.unique(self.labels)
@@ -60,7 +62,8 @@ class Scores:
             and np.isin(labels, np.arange(classes.size)).all()
         ):
             raise UserError(f"{path}: expected one row for each clip, with a label and unique id.")
-        if not (np.all(probabilities >= 0) and np.allclose(probabilities.sum(1), 1, atol=1e-2)):
+        sums = probabilities.sum(1)
+        if not (np.all(probabilities >= 0) and np.allclose(sums[sums != 0], 1, atol=1e-2)):
             raise UserError(f"{path}: the rows are not probabilities. Apply a softmax to logits.")
         return cls(ids.astype(str), labels.astype(int), probabilities, tuple(map(str, classes)))
 

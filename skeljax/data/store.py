@@ -16,7 +16,7 @@ from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared,
 from skeljax.data.unused import refuse_unused
 from skeljax.errors import UserError
 from skeljax.settings import BODY_CHOICES, Reading
-from skeljax.settings.spec import settings_from
+from skeljax.settings.spec import FORMAT_1
 from skeljax.skeleton import Skeleton
 
 _ALWAYS_NAMED = ("bodies", "slots", "max_frames", "skeleton", "split", "dimensions")
@@ -99,7 +99,7 @@ def _open(name: str, catalogue: Catalogue, reading: Reading) -> Dataset:
 
 def _identity(catalogue: Catalogue, reading: Reading) -> str:
     """Names a prepared folder. Later settings count only where they differ from format 1."""
-    values, before = vars(reading), vars(settings_from(Reading, {}))
+    values, before = vars(reading), vars(Reading(**FORMAT_1[Reading]))
     later = [name for name in values if name not in _ALWAYS_NAMED and values[name] != before[name]]
     settings = ", ".join(f"{name}={values[name]!r}" for name in (*_ALWAYS_NAMED, *sorted(later)))
     key = f"({FORMAT_VERSION}, {SHARD_CLIPS}, {catalogue.version!r}, Reading({settings}))"

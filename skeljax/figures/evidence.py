@@ -28,15 +28,15 @@ class Evidence:
     def __init__(self, path: Path, source: Path | None = None):
         self.workdir, self._source = WorkDirectory(path), source
         self.record = self.workdir.record()
-        self.recipe = self.record["recipe"]
-        self.runs = {name: self.workdir.run(name) for name in self.recipe["runs"]}
+        self.recipe = self.record.recipe
+        self.runs = {run.name: self.workdir.run(run.name) for run in self.recipe.runs}
         stored = self.workdir.results
         self.results = files.read_json(stored) if stored.is_file() else {}
         self.rows = results.rows(self.results) if self.results else {}
         self.scores = {
             name: Scores.load(run.scores) for name, run in self.runs.items() if run.scores.is_file()
         }
-        fused = self.recipe["fusions"]["fused"]
+        fused = self.recipe.fusions["fused"]
         if len(fused) > 1 and set(fused) <= set(self.scores):
             self.scores["fused"] = load_scores(path)
         # The result that the page looks into: the fusion, or until then the last run.
@@ -61,9 +61,9 @@ class Evidence:
     def models(self, part: str) -> dict[str, Trained]:
         """The finished runs that have a `fisher` head, or the `connectivity` module."""
         return {
-            name: self.runs[name].load_model()
-            for name, run in self.recipe["runs"].items()
-            if (run | run["network"])[part] and self.runs[name].model.is_dir()
+            run.name: self.runs[run.name].load_model()
+            for run in self.recipe.runs
+            if (vars(run) | vars(run.network))[part] and self.runs[run.name].model.is_dir()
         }
 
     def clips(self, ids: Sequence[str]) -> list[Clip]:
@@ -89,13 +89,13 @@ class Evidence:
     @functools.cached_property
     def _opened(self) -> Dataset | str:
         """The dataset, or why there is none. A --source that does not work is an error."""
-        if self.recipe["dataset"] == "custom" and not (self._source or self.record["source"]):
+        if self.recipe.dataset == "custom" and not (self._source or self.record.source):
             return "this model was trained from arrays, which a work directory does not keep."
         try:
             dataset = evaluation.stored_dataset(self.workdir, self._source)
-            then = self.record["data"] or {}
+            then = self.record.data
             if any(then.get(key, now) != now for key, now in identity(dataset).items()):
-                place = self._source or self.record["source"] or dataset.name
+                place = self._source or self.record.source or dataset.name
                 raise UserError(f"{place}: not the data that this model was trained with.")
             next(dataset.fetch([dataset.test[:1]]))
         except (UserError, OSError, ImportError) as error:

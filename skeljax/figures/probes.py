@@ -12,8 +12,8 @@ from skeljax.fisher import normalise
 from skeljax.models import scoring
 from skeljax.models.preprocessing import fixed_views, preprocess
 from skeljax.models.recogniser import Recogniser
-from skeljax.models.weights import with_weights
-from skeljax.runtime import sharding
+from skeljax.models.weights import part, with_weights
+from skeljax.runtime.hardware import Hardware
 from skeljax.settings.spec import Trained
 
 
@@ -40,10 +40,10 @@ def fisher_values(trained: Trained, clips: Sequence[Clip]) -> tuple[np.ndarray, 
     spec = trained.spec
     assert spec.fisher is not None
     plain = dataclasses.replace(spec, fisher=dataclasses.replace(spec.fisher, normalisation="none"))
-    model, mapper = Recogniser(plain), scoring.Mapper(scoring.Frozen.of(trained))
-    batch = spec.shape.batch(clips, sharding.round_up(len(clips)))
-    encode = jax.jit(lambda head, maps: with_weights(model, head).vectors(maps))
-    vectors = encode(scoring.part(trained.weights, "head"), mapper(batch, mapper.views[0]))
+    hardware = Hardware.here()
+    mapper = scoring.Mapper(scoring.TrainedEncoder.of(trained), hardware)
+    maps = mapper(spec.shape.batch(clips, hardware.round_up(len(clips))), mapper.views[0])
+    vectors = scoring.head_program(plain, "vectors")(part(trained.weights, "head"), maps)
     real = np.asarray(vectors) != 0  # Padding gives zeros, which say nothing about the encoding.
     without, powered = (np.asarray(normalise(vectors, kind))[real] for kind in ("l2", "power_l2"))
     return without, powered

@@ -13,7 +13,7 @@ from skeljax.figures import adjacency, animation, charts, confusion, probes
 from skeljax.figures.evidence import Evidence, NoClipsError
 from skeljax.figures.page import Page
 from skeljax.figures.style import styled
-from skeljax.training.progress import read_metrics
+from skeljax.storage.metrics import read_metrics
 
 MISTAKES = 6
 _OWN_FILES = re.compile(
@@ -28,7 +28,7 @@ def write_report(path: Path, source: Path | None = None, against: str | None = N
     baseline = evidence.baseline(against)
     if source:
         evidence.dataset()
-    page = Page(f"{evidence.recipe['name']} on {evidence.recipe['dataset']}")
+    page = Page(f"{evidence.recipe.name} on {evidence.recipe.dataset}")
     sections: dict[str, Callable[[Page, Evidence], None]] = {
         "Runs and fusion": _accuracy,
         "Learning curves": _learning,
@@ -63,10 +63,9 @@ def _accuracy(page: Page, evidence: Evidence) -> None:
     if not rows:
         page.say("No run has been scored yet. Run `train` or `evaluate` first.")
         return
-    kind = "paper" if evidence.recipe["paper"] else "default"
     page.say(
-        f"Accuracy in per cent on {results['clips']:,} {results['split']} clips, with the {kind} "
-        f"recipe and seed {results['seed']}."
+        f"Accuracy in per cent on {results['clips']:,} {results['split']} clips, with "
+        f"{evidence.recipe.description} and seed {results['seed']}."
     )
     for note in results["notes"]:
         page.say(note)

@@ -26,7 +26,8 @@ from skeljax.fisher.gmm import (
     moments,
     statistics,
 )
-from skeljax.fisher.sampling import Reservoir, to_host
+from skeljax.fisher.sampling import Reservoir
+from skeljax.runtime.hosts import collect
 
 Batches = Iterable[tuple[Descriptors, Valid]]
 
@@ -112,8 +113,8 @@ def _iterate(
     for _ in range(iterations):
         found = e_step(gmm)
         gmm = maximise(found)
-        counts = np.maximum(to_host(found.counts).sum(1), 1)
-        likelihoods.append(to_host(found.log_likelihood) / counts)
+        counts = np.maximum(collect(found.counts).sum(1), 1)
+        likelihoods.append(collect(found.log_likelihood) / counts)
         if len(likelihoods) > 1 and not (abs(likelihoods[-1] - likelihoods[-2]) >= tolerance).any():
             break
     return gmm, np.array(likelihoods)
@@ -124,7 +125,7 @@ def _total(parts: Iterator[Statistics]) -> Statistics:
     for part in parts:
         # Waiting for the batch before last bounds what is queued, yet keeps the device busy.
         total = merge(jax.block_until_ready(total), part)
-    if total is None or not to_host(total.counts).any():
+    if total is None or not collect(total.counts).any():
         raise _no_descriptors()
     return total
 
@@ -134,7 +135,7 @@ def _no_descriptors() -> UserError:
 
 
 def _fit_gaussians(batches: Batches, enough: int) -> GMM:
-    found = jax.tree.map(to_host, _total(itertools.starmap(moments, batches)))
+    found = jax.tree.map(collect, _total(itertools.starmap(moments, batches)))
     return jax.tree.map(np.asarray, maximise(_pool_sparse_steps(found, enough)))
 
 

@@ -1,13 +1,11 @@
 """A bounded uniform sample of each step's descriptors, drawn in one pass."""
 
-from typing import Any
-
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int
 
 from skeljax.fisher.gmm import Descriptors, Valid, check_shapes
+from skeljax.runtime.hosts import collect
 
 
 class Reservoir:
@@ -29,7 +27,7 @@ class Reservoir:
 
     def add(self, x: Descriptors, valid: Valid) -> None:
         check_shapes(x, valid)
-        present, size = to_host(valid) > 0, self.rows.shape[1]
+        present, size = collect(valid) > 0, self.rows.shape[1]
         in_clip = present.sum(2)
         before_clip = self.seen + in_clip.cumsum(0) - in_clip
         rank = (before_clip[..., None] + present.cumsum(2) - 1)[present]
@@ -49,13 +47,6 @@ class Reservoir:
         return np.concatenate([rows[self._rng.permutation(n)[:share]] for rows, n, share in steps])
 
 
-def to_host(array: Any) -> np.ndarray:
-    """The whole of an array, even one that is spread over several hosts."""
-    if isinstance(array, jax.Array) and not array.is_fully_addressable:
-        return multihost_utils.process_allgather(array, tiled=True)
-    return np.asarray(array)
-
-
 def _fetch(x: Descriptors, places: Int[np.ndarray, "R 3"]) -> Float[np.ndarray, "R D"]:
     if isinstance(x, np.ndarray):
         return x[tuple(places.T)]
@@ -63,7 +54,7 @@ def _fetch(x: Descriptors, places: Int[np.ndarray, "R 3"]) -> Float[np.ndarray, 
     padded = np.prod(x.shape[:3])
     while padded // 4 >= max(len(places), 64):
         padded //= 4
-    return to_host(_gather(x, np.pad(places, [(0, padded - len(places)), (0, 0)])))[: len(places)]
+    return collect(_gather(x, np.pad(places, [(0, padded - len(places)), (0, 0)])))[: len(places)]
 
 
 @jax.jit

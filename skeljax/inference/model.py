@@ -19,7 +19,7 @@ from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
 from skeljax.models import scoring
-from skeljax.runtime import sharding
+from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Reading
 from skeljax.settings.spec import Trained
 from skeljax.skeleton import Skeleton, load_skeleton
@@ -69,7 +69,7 @@ class Model:
 
     @functools.cached_property
     def _scorer(self) -> scoring.Scorer:
-        return scoring.Scorer(self.runs, self._dtype)
+        return scoring.Scorer(self.runs, Hardware.here(), self._dtype)
 
     def predict(
         self, joints: Any, confidence: Any = None, skeleton: Layout = None, **conventions: Any
@@ -192,7 +192,8 @@ class Model:
 
         Batches have one of two sizes and one length, so at most two programs are ever compiled.
         """
-        size = sharding.round_up(1) if len(clips) == 1 else scoring.batch_size()
+        hardware = self._scorer.hardware
+        size = hardware.round_up(1) if len(clips) == 1 else scoring.batch_size(hardware)
         parts = [np.zeros((0, len(self.classes)), np.float32)]
         for start in range(0, len(clips), size):
             some = clips[start : start + size]

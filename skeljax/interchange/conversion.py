@@ -18,7 +18,8 @@ from skeljax.errors import UserError, blaming, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
 from skeljax.interchange.mapping import imported
 from skeljax.interchange.torch_files import read_state
-from skeljax.recipes.config import PACKAGED, load_config, resolve
+from skeljax.recipes.config import PACKAGED, load_config
+from skeljax.recipes.resolution import resolve
 from skeljax.settings.recipe import Recipe
 from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import builtin_skeletons, load_skeleton
@@ -54,7 +55,7 @@ def convert(
             raise UserError(f"{dataset} has its own skeleton and classes. Give --dataset=custom.")
         fixed = found.settings | {"name": "converted", "tefv": False}
         config = load_config(f"{PACKAGED / found.config}.py:{dataset},paper", chosen | fixed)
-        recipe = resolve(config)
+        recipe = dataclasses.replace(resolve(config), changes=None)
         spec = _spec(recipe, found, classes)
         weights = imported(state, spec)
         spec = dataclasses.replace(spec, appearance=_appearance(state, spec).to_json())
@@ -62,7 +63,7 @@ def convert(
     run = directory.run(recipe.runs[0].name)
     if run.model.exists():
         raise UserError(f"{workdir} already holds a model. Choose another --workdir.")
-    directory.begin(recipe, None, None)
+    directory.begin(recipe, {}, None, spec.shape.skeleton)
     run.save_model(Trained(spec, weights))
     return recipe, spec
 
@@ -130,7 +131,7 @@ def _spec(recipe: Recipe, found: Architecture, classes: Path | None) -> Spec:
         raise UserError(f"it has {found.classes} classes, but {origin} has {len(names)}.")
     shape = ClipShape(skeleton, axes, confidence, reading.slots, reading.max_frames)
     reading = dataclasses.replace(reading, skeleton="")
-    return Spec(shape, tuple(names), reading, recipe.inputs, recipe.runs[0].network)
+    return Spec(shape, tuple(names), reading, recipe.runs[0].inputs, recipe.runs[0].network)
 
 
 def _appearance(state: Mapping[str, np.ndarray], spec: Spec) -> Appearance:

@@ -23,7 +23,7 @@ from skeljax.interchange.lowering import replay, to_onnx
 from skeljax.interchange.onnx_inputs import conformed, held, held_frames, input_shape
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
-from skeljax.models.scoring import Frozen
+from skeljax.models.scoring import TrainedEncoder
 from skeljax.models.weights import with_weights
 
 
@@ -78,7 +78,7 @@ def _one_clip(model: Model) -> onnx.ModelProto:
 
 def _fused(model: Model, batch: Batch) -> Float[Array, " classes"]:
     probabilities: dict[str, Array] = {}
-    encoders = {name: Frozen.of(trained) for name, trained in model.runs.items()}
+    encoders = {name: TrainedEncoder.of(trained) for name, trained in model.runs.items()}
     for name, trained in model.runs.items():
         if name in probabilities:
             continue

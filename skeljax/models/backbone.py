@@ -1,48 +1,61 @@
-"""What the rest of a model needs from a backbone."""
+"""What a backbone is: a Flax module from poses [B, M, T, V, C] to a map [B, M, T', V', C'].
+
+Its constructor takes `rngs` and whichever of `skeleton`, `channels`, `slots` and `settings` it
+names. It may return the map together with a dictionary of side outputs, each [B, M, ...].
+docs/extending.md lists what else it may declare. All of that is optional.
+"""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from skeljax.models.packing import Rows
 from skeljax.ops.products import Features
-from skeljax.settings import Network
-from skeljax.skeleton import Skeleton
+
+Clips = Float[Array, "B M T V C"]
+Backbone = Callable[..., nnx.Module]  # a class, or a `functools.partial` of one
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
-    """What a backbone is built for."""
-
-    network: Network
-    skeleton: Skeleton
-    inputs: int  # channels of each input branch
-    slots: int
-    rng: np.random.Generator
+class NoSettings:
+    """Those of a backbone that declares none."""
 
 
-class Backbone(nnx.Module):
-    """Turns each body into an unpooled feature map. It is constructed from a `Plan`."""
+def as_rows(clips: Clips) -> Features:
+    """The layout of the built-in layers: a row for each body, and joints before frames."""
+    return clips.reshape(-1, *clips.shape[2:]).swapaxes(1, 2)
 
-    channels: int  # of the feature map
-    strides: int = 2  # how often the frames are halved
-    tells_slots_apart: bool = False
-    head_dropout: float = 0.0
 
-    def __init__(self, plan: Plan):
-        raise NotImplementedError
+def as_clips(rows: Features, clips: int) -> Clips:
+    return rows.swapaxes(1, 2).reshape(clips, -1, rows.shape[2], rows.shape[1], rows.shape[3])
 
-    @staticmethod
-    def branches(x: Float[Array, "R V T C"], skeleton: Skeleton) -> list[Array]:
-        """The features that it derives from coordinates. Each branch starts with a C-vector."""
-        return [x]
 
-    def head_deviation(self, classes: int) -> float:
-        """The standard deviation of the classifier's initial weights."""
-        raise NotImplementedError
+def class_of(backbone: Backbone) -> Any:
+    return backbone.func if isinstance(backbone, functools.partial) else backbone
 
-    def __call__(self, branches: Sequence[Features], rows: Rows) -> Features:
-        raise NotImplementedError
+
+def settings_class(backbone: Backbone) -> Any:
+    """The dataclass whose fields users set as `network.NAME`."""
+    return getattr(class_of(backbone), "Settings", NoSettings)
+
+
+def build(backbone: Backbone, **offered: Any) -> Any:
+    """Calls the constructor with those arguments that it names."""
+    named = inspect.signature(class_of(backbone).__init__).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values()):
+        return backbone(**{key: offered[key] for key in ("skeleton", "channels", "rngs")})
+    return backbone(**{key: value for key, value in offered.items() if key in named})
+
+
+def is_packable(backbone: nnx.Module) -> bool:
+    """Whether each body may pass through by itself, with one row for all the empty slots.
+
+    A subclass has to say so again, since it may mix the bodies. Flax's own batch normalisation
+    cannot weigh rows, so it rules packing out.
+    """
+    stock_norm = any(isinstance(node, nnx.BatchNorm) for _, node in nnx.iter_modules(backbone))
+    return vars(type(backbone)).get("packable", False) and not stock_norm

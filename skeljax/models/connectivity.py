@@ -14,8 +14,8 @@ from skeljax.settings import Network
 from skeljax.skeleton import Skeleton, graph
 
 
-def _matrix(inputs: int, outputs: int, rng: np.random.Generator) -> nnx.Param:
-    return Init(rng).normal((inputs, outputs), np.sqrt(2 / inputs))
+def _matrix(inputs: int, outputs: int, rng: np.random.Generator, **metadata: bool) -> nnx.Param:
+    return Init(rng).normal((inputs, outputs), np.sqrt(2 / inputs), **metadata)
 
 
 def _last_matrix(hidden: int, outputs: int, rng: np.random.Generator) -> nnx.Param:
@@ -44,11 +44,11 @@ class Connectivity(nnx.Module):
         hidden: int,
         rng: np.random.Generator,
     ):
-        self.adjacency = Constant(graph.symmetric(skeleton).astype(np.float32))
+        self.adjacency = Constant(graph.symmetric(skeleton).astype(np.float32), by_joint=True)
         self.query = _matrix(channels, attention, rng)
         self.key = _matrix(channels, attention, rng)
-        self.natural = _matrix(len(skeleton), hidden, rng)
-        self.implicit = _matrix(len(skeleton), hidden, rng)
+        self.natural = _matrix(len(skeleton), hidden, rng, by_joint=True)
+        self.implicit = _matrix(len(skeleton), hidden, rng, by_joint=True)
         self.output = _last_matrix(hidden, channels, rng)
 
     def implicit_adjacency(self, x: Features) -> Float[Array, "R T V V"]:

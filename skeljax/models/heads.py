@@ -7,11 +7,13 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from skeljax.fisher import GMM, fisher_vectors, normalise
-from skeljax.models.layers import Constant, Init, dropout
+from skeljax.models.encoder import Encoder
+from skeljax.models.layers import Constant, Dropout, Init
 from skeljax.ops.products import Features
-from skeljax.settings import Fisher
+from skeljax.settings.spec import Spec
 
 Valid = Bool[Array, "R T"]  # the steps of a feature map that show a body, and are not padding
+MapShape = tuple[int, int, int]  # the joints, steps and channels of one body's feature map
 
 
 class Dense(nnx.Module):
@@ -26,8 +28,11 @@ class Dense(nnx.Module):
 class PooledHead(nnx.Module):
     """The backbones' own classifier. Like the originals, it averages empty slots too."""
 
-    def __init__(self, channels: int, classes: int, rate: float, deviation: float, init: Init):
-        self.output, self.rate = Dense(channels, classes, deviation, init), rate
+    def __init__(self, spec: Spec, encoder: Encoder, map_shape: MapShape, rngs: nnx.Rngs):
+        backbone, classes, channels = encoder.backbone, len(spec.classes), map_shape[2]
+        deviation = getattr(backbone, "head_deviation", lambda _: channels**-0.5)(classes)
+        self.output = Dense(channels, classes, deviation, Init.of(rngs))
+        self.dropout = Dropout(getattr(backbone, "head_dropout", 0.0), rngs)
 
     def summarise(self, maps: Features, valid: Valid) -> Float[Array, "R F"]:
         return maps.mean((1, 2), dtype=jnp.promote_types(maps.dtype, jnp.float32))
@@ -35,15 +40,16 @@ class PooledHead(nnx.Module):
     def combine(self, bodies: Float[Array, "B M F"], present: Array) -> Float[Array, "B F"]:
         return bodies.mean(1)
 
-    def __call__(self, x: Float[Array, "B F"], keys: Array | None = None) -> Array:
-        return self.output(dropout(x, self.rate, keys))
+    def __call__(self, x: Float[Array, "B F"]) -> Float[Array, "B classes"]:
+        return self.output(self.dropout(x))
 
 
 class FisherHead(nnx.Module):
     """TEFV or classic FV, then two dense layers. The GMMs are fitted, and never trained."""
 
-    def __init__(self, fisher: Fisher, map_shape: tuple[int, int, int], classes: int, init: Init):
-        joints, steps, channels = map_shape
+    def __init__(self, spec: Spec, encoder: Encoder, map_shape: MapShape, rngs: nnx.Rngs):
+        assert spec.fisher is not None
+        fisher, init, (joints, steps, channels) = spec.fisher, Init.of(rngs), map_shape
         mixtures, width = (steps, channels) if fisher.temporal else (1, joints * channels)
         shape = (mixtures, fisher.components, width)
         self.weights = Constant(np.full(shape[:2], 1 / fisher.components, np.float32))
@@ -51,8 +57,8 @@ class FisherHead(nnx.Module):
         self.variances = Constant(np.ones(shape, np.float32))
         size = 2 * int(np.prod(shape))
         self.hidden = Dense(size, fisher.hidden, size**-0.5, init)
-        self.output = Dense(fisher.hidden, classes, fisher.hidden**-0.5, init)
-        self.fisher = fisher
+        self.output = Dense(fisher.hidden, len(spec.classes), fisher.hidden**-0.5, init)
+        self.dropout, self.fisher = Dropout(fisher.dropout, rngs), fisher
 
     def descriptors(
         self, maps: Features, valid: Valid
@@ -72,5 +78,8 @@ class FisherHead(nnx.Module):
         mean = bodies.sum(1) / jnp.maximum(present.sum(1, keepdims=True), 1)
         return normalise(mean, self.fisher.normalisation)
 
-    def __call__(self, x: Float[Array, "B F"], keys: Array | None = None) -> Array:
-        return self.output(dropout(jax.nn.relu(self.hidden(x)), self.fisher.dropout, keys))
+    def __call__(self, x: Float[Array, "B F"]) -> Float[Array, "B classes"]:
+        return self.output(self.dropout(jax.nn.relu(self.hidden(x))))
+
+
+HEADS = {"pooled": PooledHead, "fisher": FisherHead}

@@ -1,15 +1,24 @@
-"""The layers that all backbones are made of. Activations are [rows, joints, frames, channels]."""
+"""The layers of the built-in backbones. Activations are [rows, joints, frames, channels].
+
+A row is one body. Like Flax's own layers, these start in training mode and obey `eval()`.
+
+>>> layer = Normed(TemporalConv(8, 3, init := Init.of(nnx.Rngs(0))), init)
+>>> layer.eval()
+>>> layer(jnp.ones((2, 25, 16, 8))).shape
+(2, 25, 16, 8)
+"""
 
 import dataclasses
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
 
-from skeljax.models.packing import Rows
 from skeljax.ops import products
 from skeljax.ops.products import Features
 
@@ -21,8 +30,27 @@ class Constant(nnx.Variable):
     """An array that is stored with the weights but never trained."""
 
 
-def parameter(value: np.ndarray) -> nnx.Param:
-    return nnx.Param(value.astype(np.float32))
+def parameter(value: np.ndarray, **metadata: Any) -> nnx.Param:
+    return nnx.Param(value.astype(np.float32), **metadata)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Context:
+    """What the trainer tells the layers. By themselves, they compute plainly and unpacked."""
+
+    dtype: DTypeLike | None = None  # of activations; weights and statistics are never narrower
+    forms: ModuleType = products  # or `ops.cpu`
+    source: Int[Array, " R"] | None = None  # each row's place among the batch's B × M slots
+    weight: Float[Array, " R"] | None = None  # how many slots each row stands for
+
+    def places(self, rows: int) -> Int[Array, " R"]:
+        return jnp.arange(rows) if self.source is None else self.source
+
+
+class Layer(nnx.Module):
+    """A module that is told the `Context`."""
+
+    context = Context()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +60,12 @@ class Init:
     rng: np.random.Generator
     scheme: str = "he"  # he (fan-out), normal (σ = 0.02) or uniform (PyTorch's default)
 
-    def normal(self, shape: tuple[int, ...], deviation: float) -> nnx.Param:
-        return parameter(deviation * self.rng.standard_normal(shape, np.float32))
+    @classmethod
+    def of(cls, rngs: nnx.Rngs, scheme: str = "he") -> "Init":
+        return cls(np.random.default_rng(np.asarray(jax.random.key_data(rngs.params()))), scheme)
+
+    def normal(self, shape: tuple[int, ...], deviation: float, **metadata: Any) -> nnx.Param:
+        return parameter(deviation * self.rng.standard_normal(shape, np.float32), **metadata)
 
     def kernel(self, shape: tuple[int, ...], fan_in: int, fan_out: int) -> nnx.Param:
         if self.scheme == "uniform":
@@ -70,31 +102,40 @@ def _moments_backward(saved: Any, g: tuple[Array, Array]) -> tuple[Features, Non
 _moments.defvjp(_moments_forward, _moments_backward)
 
 
-class BatchNorm(nnx.Module):
+class BatchNorm(Layer):
     """Batch normalisation of the last axis, in which each row counts by its weight."""
 
-    def __init__(self, gain: np.ndarray):
-        self.scale, self.bias = parameter(gain), parameter(np.zeros_like(gain))
-        self.mean = nnx.BatchStat(np.zeros_like(gain, np.float32))
-        self.variance = nnx.BatchStat(np.ones_like(gain, np.float32))
+    def __init__(self, gain: np.ndarray, **metadata: Any):
+        self.scale = parameter(gain, **metadata)
+        self.bias = parameter(np.zeros_like(gain), **metadata)
+        self.mean = nnx.BatchStat(np.zeros_like(gain, np.float32), **metadata)
+        self.variance = nnx.BatchStat(np.ones_like(gain, np.float32), **metadata)
+        self.use_running_average = False
 
-    def __call__(self, x: Features, rows: Rows, shift: Array | float = 0.0) -> Features:
-        """Normalises x + shift. Batch statistics cancel a shift, so it is never added to x."""
+    def __call__(
+        self, x: Features, shift: Array | float = 0.0, counted: Bool[Array, " R"] | bool = True
+    ) -> Features:
+        """Normalises x + shift, by the statistics of the rows that are `counted`.
+
+        Batch statistics cancel a shift, so it is never added to x.
+        """
         wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
-        if rows.weight is None:
+        if self.use_running_average:
             mean, variance = self.mean[...] - shift, self.variance[...]
         else:
-            count = rows.weight.sum() * x.shape[1] * x.shape[2]
-            share = (rows.weight[:, None] / count).astype(wide.dtype)
+            weight = self.context.weight
+            weight = (jnp.ones(len(x)) if weight is None else weight) * counted
+            count = weight.sum() * x.shape[1] * x.shape[2]
+            share = (weight[:, None] / count).astype(wide.dtype)
             mean, variance = _moments(wide, share)
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             for running, latest in ((self.mean, mean + shift), (self.variance, unbiased)):
                 running.set_value(MOMENTUM * running[...] + (1 - MOMENTUM) * latest)
         gain = self.scale[...] * jax.lax.rsqrt(variance + EPSILON)
-        return (wide * gain + (self.bias[...] - mean * gain)).astype(rows.dtype)
+        return (wide * gain + (self.bias[...] - mean * gain)).astype(self.context.dtype or x.dtype)
 
 
-class Affine(nnx.Module):
+class Affine(Layer):
     """A linear map and a bias for each channel."""
 
     kernel: nnx.Param
@@ -117,7 +158,7 @@ class Pointwise(Affine):
 
     def linear(self, x: Features) -> Features:
         (frames,) = products.taps(x, 1, self.stride)
-        return products.project(frames, self.kernel[...].astype(x.dtype))
+        return self.context.forms.project(frames, self.kernel[...].astype(x.dtype))
 
 
 class TemporalConv(Affine):
@@ -129,7 +170,8 @@ class TemporalConv(Affine):
         self.stride, self.dilation = stride, dilation
 
     def linear(self, x: Features) -> Features:
-        return products.convolve(x, self.kernel[...].astype(x.dtype), self.stride, self.dilation)
+        kernel = self.kernel[...].astype(x.dtype)
+        return self.context.forms.convolve(x, kernel, self.stride, self.dilation)
 
 
 class DepthwiseConv(Affine):
@@ -141,7 +183,7 @@ class DepthwiseConv(Affine):
         self.stride = stride
 
     def linear(self, x: Features) -> Features:
-        return products.depthwise(x, self.kernel[...].astype(x.dtype), self.stride)
+        return self.context.forms.depthwise(x, self.kernel[...].astype(x.dtype), self.stride)
 
 
 class Normed(nnx.Module):
@@ -150,12 +192,12 @@ class Normed(nnx.Module):
     def __init__(self, layer: Affine, init: Init):
         self.layer, self.norm = layer, BatchNorm(init.gain(layer.bias.shape[0]))
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        return self.norm(self.layer.linear(x), rows, shift=self.layer.bias[...])
+    def __call__(self, x: Features) -> Features:
+        return self.norm(self.layer.linear(x), shift=self.layer.bias[...])
 
 
 class Identity(nnx.Module):
-    def __call__(self, x: Features, rows: Rows) -> Features:
+    def __call__(self, x: Features) -> Features:
         return x
 
 
@@ -166,7 +208,7 @@ def shortcut(inputs: int, outputs: int, init: Init, stride: int = 1) -> Identity
     return Normed(Pointwise(inputs, outputs, init, stride), init)
 
 
-class GraphConv(nnx.Module):
+class GraphConv(Layer):
     """Graph convolution, then batch normalisation. The bias passes through the graph too.
 
     `learn` is `importance` (a factor on each edge), `adjacency` (every entry) or `nothing`.
@@ -177,19 +219,20 @@ class GraphConv(nnx.Module):
         self.kernel = init.kernel((subsets, inputs, outputs), inputs, subsets * outputs)
         self.bias = init.bias((subsets, outputs), inputs)
         kind = nnx.Param if learn == "adjacency" else Constant
-        self.adjacency = kind(graph.astype(np.float32))
-        self.importance = parameter(np.ones_like(graph)) if learn == "importance" else None
+        self.adjacency = kind(graph.astype(np.float32), by_joint=True)
+        factors = parameter(np.ones_like(graph), by_joint=True)
+        self.importance = factors if learn == "importance" else None
         self.norm = BatchNorm(init.gain(outputs))
         self.own = learn != "adjacency" and int(np.count_nonzero(graph[0])) == graph.shape[1]
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
+    def __call__(self, x: Features) -> Features:
         graph = self.adjacency[...]
         if self.importance is not None:
             graph = graph * self.importance[...]
         kernel = self.kernel[...].astype(x.dtype)
-        y = products.graph_convolve(x, graph.astype(x.dtype), kernel, self.own)
+        y = self.context.forms.graph_convolve(x, graph.astype(x.dtype), kernel, self.own)
         bias = graph.sum(1).T @ self.bias[...]
-        return self.norm(y + bias[:, None].astype(x.dtype), rows)
+        return self.norm(y + bias[:, None].astype(x.dtype))
 
 
 @jax.custom_jvp
@@ -206,9 +249,16 @@ def _swish_slope(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, 
     return swish(*primals), tangents[0] * (0.5 * (1 + tanh) * (1 + half * (1 - tanh)))
 
 
-def dropout(x: Float[Array, "N ..."], rate: float, keys: Array | None) -> Float[Array, "N ..."]:
-    """Dropout with a key for each row, so that a row's mask does not depend on its place."""
-    if keys is None or not rate:
-        return x
-    keep = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, x.shape[1:]))(keys)
-    return jnp.where(keep, x / (1 - rate), 0)
+class Dropout(Layer):
+    """Dropout with a key for each slot, so that a body's mask does not depend on its row."""
+
+    def __init__(self, rate: float, rngs: nnx.Rngs):
+        self.rate, self.deterministic = rate, False
+        self.rngs = rngs.dropout.fork() if rate else None
+
+    def __call__(self, x: Float[Array, "R ..."]) -> Float[Array, "R ..."]:
+        if self.deterministic or self.rngs is None:
+            return x
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(self.rngs(), self.context.places(len(x)))
+        keep = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - self.rate, x.shape[1:]))(keys)
+        return jnp.where(keep, x / (1 - self.rate), 0)

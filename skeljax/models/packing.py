@@ -8,26 +8,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
-
-
-@dataclasses.dataclass(frozen=True)
-class Rows:
-    """What layers need to know about the bodies that pass through them, one in each row."""
-
-    slot: Int[Array, " R"]  # each body's place in its clip
-    weight: Float[Array, " R"] | None = None  # the slots that a row stands for; None in inference
-    keys: Array | None = None  # a dropout key for each row; None turns dropout off
-    dtype: DTypeLike = jnp.float32  # of activations; weights and statistics are never narrower
-
-    def reseeded(self, layer: int) -> "Rows":
-        """The same rows with that layer's own dropout keys."""
-        if self.keys is None:
-            return self
-        return dataclasses.replace(
-            self, keys=jax.vmap(jax.random.fold_in, (0, None))(self.keys, layer)
-        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,15 +37,11 @@ class Packing:
         weight = jnp.where(present.sum() <= room, members.sum(1), jnp.nan)
         return cls(members.argmax(1), row, weight)
 
-    def pack(self, slots: Float[Array, "B M *body"]) -> Float[Array, "R *body"]:
-        return slots.reshape(-1, *slots.shape[2:])[self.source]
+    def pack(self, slots: Float[Array, "B M *body"]) -> Float[Array, "R 1 *body"]:
+        """To a backbone, each row looks like a clip of one body."""
+        return slots.reshape(-1, 1, *slots.shape[2:])[self.source]
 
-    def unpack(self, rows: Float[Array, "R F"]) -> Float[Array, "B M F"]:
+    def unpack(self, rows: Float[Array, "R 1 *body"]) -> Float[Array, "B M *body"]:
         # As a product, devices add up their parts and never collect each other's rows.
         members = jax.nn.one_hot(self.row, len(rows), dtype=rows.dtype)
-        return jnp.matmul(members, rows, precision="highest")
-
-    def rows(self, key: Array | None, dtype: DTypeLike) -> Rows:
-        """Training mode. A body's dropout key depends on its slot, and not on its row."""
-        keys = None if key is None else jax.vmap(jax.random.fold_in, (None, 0))(key, self.source)
-        return Rows(self.source % self.row.shape[1], self.weight, keys, dtype)
+        return jnp.tensordot(members, rows[:, 0], 1, precision="highest")

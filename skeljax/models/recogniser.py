@@ -1,37 +1,51 @@
 """The whole model, from padded clips to logits."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
+from skeljax.core import extensions
 from skeljax.core.clip import Batch
-from skeljax.models.augmentation import augment
-from skeljax.models.encoder import Encoder
-from skeljax.models.heads import FisherHead, PooledHead, Valid
-from skeljax.models.layers import Init
-from skeljax.models.packing import Packing, Rows
+from skeljax.models.encoder import Bodies, Encoder
+from skeljax.models.heads import HEADS, Valid
+from skeljax.models.layers import Context
+from skeljax.models.packing import Packing
 from skeljax.models.preprocessing import View, preprocess, presence, real_frames
+from skeljax.ops import cpu, products
 from skeljax.ops.products import Features
-from skeljax.runtime import sharding
-from skeljax.settings import Augmentation
+from skeljax.runtime.hardware import Hardware
 from skeljax.settings.spec import Spec
 
 
 class Maps(NamedTuple):
-    """The feature maps of a batch, with every slot in its place."""
+    """What an encoder takes or gives for a batch: poses, or feature maps."""
 
-    values: Float[Array, "B M V T C"]
+    values: Bodies
     present: Bool[Array, "B M"]
     frames: Int[Array, " B"]  # input frames that are not padding
 
 
+class Outputs(NamedTuple):
+    """What a loss may look at."""
+
+    logits: Float[Array, "B classes"]
+    features: Float[Array, "B F"]  # what the head classifies
+    side: dict[str, Float[Array, "B M ..."]]  # the backbone's side outputs
+
+
+def context_for(hardware: Hardware, precision: Any) -> Context:
+    """The CPU's forms are tuned for float32, so bfloat16 takes an accelerator's on any device."""
+    tuned = hardware.cpu_forms and jnp.dtype(precision) != jnp.bfloat16
+    return Context(jnp.dtype(precision), cpu if tuned else products)
+
+
 class Recogniser(nnx.Module):
-    """Preprocessing, an encoder and a head.
+    """Preprocessing, an encoder and a head. It starts in inference mode.
 
     >>> from skeljax.core.clip import ClipShape
     >>> from skeljax.skeleton import load_skeleton
@@ -41,68 +55,78 @@ class Recogniser(nnx.Module):
     """
 
     def __init__(self, spec: Spec, seed: int = 0):
-        init = Init(np.random.default_rng(seed))
-        self.spec, self.encoder = spec, Encoder(spec.network, spec.shape, init.rng)
-        backbone, classes = self.encoder.backbone, len(spec.classes)
-        self.stride = 2**backbone.strides
-        steps = -(-spec.inputs.frames // self.stride)
-        self.map_shape = (len(spec.shape.skeleton), steps, backbone.channels)
-        deviation = backbone.head_deviation(classes)
-        self.head: PooledHead | FisherHead = (
-            FisherHead(spec.fisher, self.map_shape, classes, init)
-            if spec.fisher
-            else PooledHead(backbone.channels, classes, backbone.head_dropout, deviation, init)
-        )
+        head = extensions.find("head", spec.head or ("fisher" if spec.fisher else "pooled"), HEADS)
+        with jax.ensure_compile_time_eval():  # The layers draw their weights with NumPy.
+            rngs = nnx.Rngs(seed)
+            self.spec, self.encoder = spec, Encoder(spec.network, spec.shape, rngs)
+            self.map_shape, self.stride = self.encoder.map_shape(spec.inputs.frames)
+            self.head = head(spec, self.encoder, self.map_shape, rngs)
+            own_loss = (
+                None if spec.fisher else getattr(self.encoder.backbone, "auxiliary_loss", None)
+            )
+            self.auxiliary = own_loss(len(spec.classes), rngs) if own_loss else None
+        self.eval()
 
-    def __call__(self, batch: Batch, view: View) -> Float[Array, "B classes"]:
-        """Logits in inference mode, computed plainly for every slot."""
-        return self.head(self.vectors(self.maps(batch, view)))
+    def __call__(
+        self,
+        poses: Maps,
+        context: Context = Context(),  # noqa: B008
+        rows: int = 0,
+        hardware: Hardware | None = None,
+    ) -> Outputs:
+        """The forward pass. In training mode it also updates the running statistics.
+
+        Args:
+            poses: From `self.poses`, or augmented.
+            context: The precision and the forms of the layers.
+            rows: From `packed_rows`, to pack the bodies. 0 runs every slot.
+            hardware: Keeps packed rows split over its devices.
+        """
+        packing = None
+        if rows and self.encoder.packable:
+            packing = Packing.of(poses.present, rows, self.encoder.tells_slots_apart)
+            context = dataclasses.replace(context, source=packing.source, weight=packing.weight)
+        keep_split = hardware.keep_split if hardware else lambda x: x
+        values = packing.pack(poses.values) if packing else poses.values
+        values, side = self.encode(keep_split(values), context)
+        features = self.vectors(poses._replace(values=keep_split(values)), packing)
+        side = jax.tree.map(packing.unpack, side) if packing else side
+        return Outputs(self.head(features), features, side)
+
+    def poses(self, batch: Batch, view: View) -> Maps:
+        """One view of the clips, as the encoder takes it."""
+        return self.located(preprocess(batch, view, self.spec.inputs, self.spec.shape), batch)
+
+    def located(self, poses: Any, batch: Batch) -> Maps:
+        """Adds where the batch's bodies and real frames are to its preprocessed `Poses`."""
+        present = presence(batch, self.spec.shape.slots)
+        return Maps(poses.by_body(), present, real_frames(batch, self.spec.inputs))
+
+    def encode(self, poses: Bodies, context: Context) -> tuple[Bodies, dict[str, Array]]:
+        self.encoder.tell(context)
+        return self.encoder(poses)
 
     def maps(self, batch: Batch, view: View) -> Maps:
-        spec = self.spec
-        poses = preprocess(batch, view, spec.inputs, spec.shape).by_body()
-        slot = jnp.broadcast_to(jnp.arange(spec.shape.slots), poses.shape[:2]).reshape(-1)
-        maps = self.encoder(poses.reshape(-1, *poses.shape[2:]), Rows(slot, dtype=poses.dtype))
-        maps = maps.reshape(*poses.shape[:2], *maps.shape[1:])
-        return Maps(maps, presence(batch, spec.shape.slots), real_frames(batch, spec.inputs))
+        """The feature maps of every slot, computed plainly."""
+        poses = self.poses(batch, view)
+        return poses._replace(values=self.encode(poses.values, Context())[0])
 
-    def bodies(self, maps: Maps) -> tuple[Features, Valid]:
-        """The maps with a row for each slot, and their valid steps."""
-        valid = self._valid(maps.present, maps.frames, maps.values.shape[3])
-        return maps.values.reshape(-1, *maps.values.shape[2:]), valid.reshape(-1, valid.shape[2])
+    def bodies(self, maps: Maps, packing: Packing | None = None) -> tuple[Features, Valid]:
+        """The maps with a row for each body, and their valid steps."""
+        steps = maps.values.shape[3]
+        real = np.arange(steps) * self.stride < maps.frames[:, None, None]
+        valid = maps.present[..., None] & real
+        valid = packing.pack(valid) if packing else valid
+        return maps.values.reshape(-1, *maps.values.shape[2:]), valid.reshape(-1, steps)
 
-    def vectors(self, maps: Maps) -> Float[Array, "B F"]:
+    def vectors(self, maps: Maps, packing: Packing | None = None) -> Float[Array, "B F"]:
         """What the head classifies: pooled features, or Fisher vectors."""
-        summaries = self.head.summarise(*self.bodies(maps))
-        summaries = summaries.reshape(*maps.present.shape, summaries.shape[1])
-        return self.head.combine(summaries, maps.present)
+        summaries = self.head.summarise(*self.bodies(maps, packing))
+        summaries = summaries.reshape(*maps.values.shape[:2], *summaries.shape[1:])
+        return self.head.combine(packing.unpack(summaries) if packing else summaries, maps.present)
 
-    def packed_size(self, bodies: int, clips: int) -> int:
+    def packed_rows(self, bodies: int, clips: int, hardware: Hardware) -> int:
         """The rows that a batch with at most so many bodies needs."""
         slots = self.spec.shape.slots
-        empty = slots if self.encoder.backbone.tells_slots_apart else 1
-        return min(sharding.round_up(bodies + empty), clips * slots)
-
-    def training_logits(
-        self,
-        batch: Batch,
-        key: Array,
-        size: int,
-        augmentation: Augmentation,
-        dtype: DTypeLike = jnp.float32,
-        dropout: bool = True,
-    ) -> Float[Array, "B classes"]:
-        """Logits of augmented clips, packed into `size` rows. Updates the running statistics."""
-        spec, keys = self.spec, jax.random.split(key, 2 + len(batch.length))
-        poses = augment(batch, keys[0], augmentation, spec.inputs, spec.shape).by_body()
-        present = presence(batch, spec.shape.slots)
-        packing = Packing.of(present, size, self.encoder.backbone.tells_slots_apart)
-        rows = packing.rows(keys[1] if dropout else None, dtype)
-        maps = self.encoder(sharding.keep_split(packing.pack(poses)), rows)
-        valid = self._valid(present, real_frames(batch, spec.inputs), maps.shape[2])
-        summaries = self.head.summarise(sharding.keep_split(maps), packing.pack(valid))
-        vectors = self.head.combine(packing.unpack(summaries), present)
-        return self.head(vectors, keys[2:] if dropout else None)
-
-    def _valid(self, present: Array, frames: Array, steps: int) -> Bool[Array, "B M T"]:
-        return present[..., None] & (np.arange(steps) * self.stride < frames[:, None, None])
+        empty = slots if self.encoder.tells_slots_apart else 1
+        return min(hardware.round_up(bodies + empty), clips * slots)

@@ -8,7 +8,8 @@ import numpy as np
 
 from skeljax.errors import UserError
 from skeljax.settings import NORMALISATIONS
-from skeljax.settings.recipe import Recipe, Run
+from skeljax.settings.idle import without_idle
+from skeljax.settings.recipe import Recipe
 from skeljax.training import results
 
 # The connectivity paper's variants: stream, connectivity module, difference module.
@@ -37,7 +38,7 @@ def ablation(recipe: Recipe) -> Recipe:
         embedding = first.network.embedding if connectivity or difference else 0
         modules: dict[str, Any] = {"connectivity": connectivity, "difference": difference}
         network = dataclasses.replace(first.network, stream=stream, embedding=embedding, **modules)
-        runs.append(Run(name, network, first.schedule))
+        runs.append(without_idle(dataclasses.replace(first, name=name, network=network)))
     fusions = {
         "two_streams": _equally("joint", "bone"),
         "two_streams_spherical": _equally("joint_spherical", "bone_spherical"),

@@ -1,7 +1,7 @@
 """How programs use a CPU's cores."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -11,19 +11,10 @@ import joblib
 import numpy as np
 
 from skeljax.core.clip import Batch
-from skeljax.runtime import sharding
+from skeljax.runtime.hardware import Hardware
 
 Result = TypeVar("Result")
 _cores = functools.cache(joblib.cpu_count)
-
-
-def compiler_options(one_core: bool = False) -> dict[str, Any]:
-    """`one_core` suits `by_core`, where a core would only be slowed by helping another."""
-    if not sharding.on_cpu():
-        return {}
-    serial = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if one_core else {}
-    # At this width, XLA gets `jnp.arctan` wrong (JAX 0.10 and 0.11), so models use `arctan2`.
-    return {"xla_cpu_prefer_vector_width": 512} | serial
 
 
 @functools.cache
@@ -31,7 +22,7 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores())
 
 
-def by_core(function: Callable[[Batch], Result], batch: Batch) -> Result:
+def by_core(function: Callable[[Batch], Result], batch: Batch, hardware: Hardware) -> Result:
     """`function(batch)`, for a function whose arrays have a row for each clip.
 
     In inference, one body is too little work for cores to share, so each takes clips of its own.
@@ -39,7 +30,7 @@ def by_core(function: Callable[[Batch], Result], batch: Batch) -> Result:
     clips = len(batch.length)
     # Equal parts need one program. They take turns, since a batch's padding is at its end.
     count = next((n for n in range(_cores(), clips) if clips % n == 0), clips)
-    if count == 1 or not sharding.on_cpu() or jax.device_count() > 1:
+    if count == 1 or not hardware.on_cpu or hardware.mesh.size > 1:
         return function(batch)
 
     def run(first: int) -> Any:
@@ -49,3 +40,12 @@ def by_core(function: Callable[[Batch], Result], batch: Batch) -> Result:
         return np.stack(parts, 1).reshape(clips, *parts[0].shape[1:])
 
     return jax.tree.map(interleaved, *_threads().map(run, range(count)))
+
+
+def prefetched(items: Iterator[Any]) -> Any:
+    """The same items, each made in another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -2,15 +2,13 @@
 
 import dataclasses
 import hashlib
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skeljax.core.clip import ClipShape
 from skeljax.settings import Fisher, Inputs, Network, Reading
-from skeljax.skeleton import Skeleton
 
-Settings = TypeVar("Settings")
 Weights = dict[str, Any]  # from a path such as "head/output/kernel" to an array
 # The values that keep a format 1 model as it was, for settings that it may not have stored.
 FORMAT_1: dict[type, dict[str, Any]] = {
@@ -26,12 +24,6 @@ def digest(arrays: Weights) -> str:
     return summary.hexdigest()
 
 
-def settings_from(kind: type[Settings], values: dict[str, Any]) -> Settings:
-    """Settings from JSON, whose lists stand for tuples."""
-    values = FORMAT_1.get(kind, {}) | values
-    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
-
-
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """What a model reads, how it is built, and what it can answer."""
@@ -45,21 +37,7 @@ class Spec:
     typical_frames: int = 0  # the median length of the training clips, where it is known
     # What the training clips looked like, as JSON values. It is empty where that is not known.
     appearance: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
-
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Spec":
-        """The inverse of `dataclasses.asdict`."""
-        skeleton = settings_from(Skeleton, values["shape"]["skeleton"])
-        return cls(
-            ClipShape(**values["shape"] | {"skeleton": skeleton}),
-            tuple(values["classes"]),
-            settings_from(Reading, values["reading"]),
-            settings_from(Inputs, values["inputs"]),
-            settings_from(Network, values["network"]),
-            values["fisher"] and settings_from(Fisher, values["fisher"]),
-            values.get("typical_frames", 0),
-            values.get("appearance", {}),
-        )
+    head: str = ""  # the name of an extension's head, in place of those two
 
 
 class Trained(NamedTuple):

@@ -1,4 +1,8 @@
-"""A checkpoint: a folder with named arrays (Orbax) and the JSON that describes them."""
+"""A checkpoint: a folder with named arrays (Orbax) and the JSON that describes them.
+
+Orbax's CheckpointManager is not used, since it would lose two things that are tested. It has every
+host use one shared disk, and it keeps no checksums, so it cannot go back past a damaged checkpoint.
+"""
 
 import errno
 import hashlib
@@ -15,8 +19,8 @@ import orbax.checkpoint as ocp
 from skeljax.core import files
 from skeljax.errors import UserError
 from skeljax.settings.spec import Weights, digest
+from skeljax.storage.records import FORMAT
 
-FORMAT = 1
 DESCRIPTION = "checkpoint.json"
 
 # Orbax logs pages of tracebacks for the errors that it also raises.
@@ -83,7 +87,7 @@ def load(path: Path) -> tuple[Weights, dict[str, Any]]:
         header = files.read_json(path / DESCRIPTION)
         newer = header["format"] > FORMAT
         # The files come first, so that no damaged byte reaches TensorStore.
-        checksums = header.get("files", {})
+        checksums = header["files"] if not newer else {}
         intact = all(_file_digest(path / name) == known for name, known in checksums.items())
         if intact and not newer:
             arrays = _read_arrays(path, header["arrays"])

@@ -1,17 +1,19 @@
 """One run's folder: its checkpoints while it trains, then its model and scores."""
 
 import contextlib
-import dataclasses
 import shutil
 from pathlib import Path
+from typing import Any
 
 import filelock
 
+from skeljax.core import files
 from skeljax.core.scores import Scores
 from skeljax.errors import UserError
 from skeljax.runtime.hosts import say
 from skeljax.settings.spec import Spec, Trained, Weights
-from skeljax.storage import checkpoint
+from skeljax.storage import checkpoint, migration
+from skeljax.storage.records import as_json, spec_from
 
 KEPT_CHECKPOINTS = 2
 
@@ -35,13 +37,14 @@ class RunDirectory:
         if not self.model.is_dir():
             raise UserError(f"{self.path}: this run has not finished. Run `train` to continue it.")
         weights, header = checkpoint.load(self.model)
-        try:
-            return Trained(Spec.from_dict(header["spec"]), weights)
-        except (KeyError, TypeError) as error:
-            raise UserError(
-                f"{self.model / checkpoint.DESCRIPTION}: not a model that this version of skeljax "
-                f"can build ({error})."
-            ) from error
+        return Trained(_spec(header, self.model), weights)
+
+    def stored_spec(self) -> Spec | None:
+        """What the run was begun with, if it has stored anything that can be read."""
+        for path in (self.model, *self._checkpoints()):
+            with contextlib.suppress(UserError, FileNotFoundError):
+                return _spec(files.read_json(path / checkpoint.DESCRIPTION), path)
+        return None
 
     def finished_model(self) -> Trained | None:
         """The model, or None where training has to go on."""
@@ -60,11 +63,11 @@ class RunDirectory:
 
     def save_model(self, trained: Trained) -> None:
         self.scores.unlink(missing_ok=True)
-        checkpoint.save(self.model, trained.weights, {"spec": dataclasses.asdict(trained.spec)})
+        checkpoint.save(self.model, trained.weights, {"spec": as_json(trained.spec)})
 
     def save_state(self, step: int, state: Weights, spec: Spec, parent: str) -> None:
         """`parent` is the checksum of the weights that the run started from, if there were any."""
-        description = {"step": step, "parent": parent, "spec": dataclasses.asdict(spec)}
+        description = {"step": step, "parent": parent, "spec": as_json(spec)}
         checkpoint.save(self.path / "checkpoints" / str(step), state, description)
         older = [path for path in self._checkpoints() if int(path.name) <= step]
         for path in older[KEPT_CHECKPOINTS:]:
@@ -78,7 +81,7 @@ class RunDirectory:
             except checkpoint.DamagedError as error:
                 say(f"{error} Going back to the state before it.")
                 continue
-            if header.get("parent", parent) != parent:
+            if header["parent"] != parent:
                 raise UserError(
                     f"{self.path}: the run that this one started from has other weights now. "
                     "Move this folder away, and it will be trained anew."
@@ -89,3 +92,13 @@ class RunDirectory:
     def _checkpoints(self) -> list[Path]:
         steps = [path for path in self.path.glob("checkpoints/*") if path.name.isdecimal()]
         return sorted(steps, key=lambda path: -int(path.name))
+
+
+def _spec(header: dict[str, Any], folder: Path) -> Spec:
+    try:
+        return (migration.spec if header["format"] == 1 else spec_from)(header["spec"])
+    except (KeyError, TypeError) as error:
+        raise UserError(
+            f"{folder / checkpoint.DESCRIPTION}: not a model that this version of skeljax can "
+            f"build ({error})."
+        ) from error

@@ -1,53 +1,46 @@
 """A work directory: the record of its recipe, a folder for each run, and the results."""
 
-import dataclasses
-import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
 from skeljax.core import files
 from skeljax.core.scores import Scores, fuse
 from skeljax.errors import UserError
-from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule
-from skeljax.settings.recipe import Recipe, Run, differences
-from skeljax.settings.spec import Trained, settings_from
+from skeljax.settings.recipe import Recipe, differences
+from skeljax.settings.spec import Trained
+from skeljax.skeleton import Skeleton
+from skeljax.storage import migration
+from skeljax.storage.records import FORMAT, as_json, recipe_from
 from skeljax.storage.run import RunDirectory
 
-FORMAT = 1
-_SETTINGS: dict[str, type] = {
-    kind.__name__.lower(): kind
-    for kind in (Reading, Inputs, Augmentation, Network, Schedule, Fisher)
-}
 
+class Record(NamedTuple):
+    """What a work directory was begun with."""
 
-def as_json(recipe: Recipe) -> dict[str, Any]:
-    values = json.loads(json.dumps(dataclasses.asdict(recipe)))
-    return values | {"runs": {run.pop("name"): run for run in values["runs"]}}
-
-
-def from_json(values: dict[str, Any]) -> Recipe:
-    """The inverse of `as_json`. A setting that is newer than the record takes its default."""
-
-    def with_settings(values: dict[str, Any]) -> dict[str, Any]:
-        stored = {key: kind for key, kind in _SETTINGS.items() if values.get(key) is not None}
-        return values | {key: settings_from(kind, values[key]) for key, kind in stored.items()}
-
-    runs = tuple(Run(name, **with_settings(run)) for name, run in values["runs"].items())
-    return Recipe(**with_settings(values | {"runs": runs}))
+    recipe: Recipe
+    data: dict[str, Any]  # counts and checksums; empty for converted weights
+    source: str | None
+    format: int
 
 
 def _compared(recipe: Recipe) -> dict[str, Any]:
     """A run to start from may move, since `data` holds the checksum of its weights."""
-    return as_json(recipe) | {"start_from": bool(recipe.start_from), "reuse": bool(recipe.reuse)}
+    origins = {"start_from": bool(recipe.start_from), "reuse": bool(recipe.reuse)}
+    return as_json(recipe) | origins | {"changes": None}
+
+
+def _shape(skeleton: Skeleton) -> dict[str, Any]:
+    """A skeleton's file may be renamed, but not changed."""
+    return vars(skeleton) | {"name": ""}
 
 
 class WorkDirectory:
     """With several hosts, only the leader uses it, through `hosts.by_leader`."""
 
     def __init__(self, path: str | Path):
-        self.path = Path(path)
+        self.path = files.local_path(path)
         self.recipe, self.results = self.path / "recipe.json", self.path / "results.json"
 
     def run(self, name: str) -> RunDirectory:
@@ -57,19 +50,26 @@ class WorkDirectory:
         """For the files that all jobs of this directory share."""
         return filelock.FileLock(self.path / ".lock")
 
-    def record(self) -> dict[str, Any]:
-        """What `begin` wrote: the `recipe`, the `data` that it saw, and that data's `source`."""
+    def record(self) -> Record:
         if not self.recipe.is_file():
             raise UserError(f"{self.path}: not a work directory, since it has no recipe.json.")
-        record = files.read_json(self.recipe)
+        stored = files.read_json(self.recipe)
         try:
-            from_json(record["recipe"])
-            known = record["format"] <= FORMAT and {"data", "source"} <= set(record)
-        except (KeyError, TypeError, AttributeError):
-            known = False
-        if not known:
-            raise UserError(f"{self.recipe}: not a recipe that this version of skeljax can read.")
-        return record
+            data, version = stored["data"] or {}, stored["format"]
+            if version > FORMAT:
+                raise UserError(f"{self.recipe}: written in format {version}. Upgrade skeljax.")
+            recipe = (
+                migration.recipe(stored["recipe"], data.get("training clips", 0))
+                if version == 1
+                else recipe_from(stored["recipe"])
+            )
+            return Record(recipe, data, stored["source"], version)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"{self.recipe}: not a recipe that skeljax can read.") from error
+
+    def begun(self) -> Record | None:
+        """The record, unless nothing has been begun here."""
+        return self.record() if self.recipe.exists() else None
 
     def check(self, recipe: Recipe) -> None:
         """Refuses a directory that belongs to another config."""
@@ -79,20 +79,28 @@ class WorkDirectory:
         outputs = (self.results, *(self.path / run.name for run in recipe.runs))
         taken = [path for path in outputs if path.exists()]
         if self.recipe.exists():
-            self._refuse("config", _compared(from_json(self.record()["recipe"])), _compared(recipe))
+            self._refuse("config", _compared(self.record().recipe), _compared(recipe))
         elif taken:
-            raise UserError(f"{taken[0]} is not of a known recipe. Choose another --workdir.")
+            raise UserError(
+                f"{taken[0]} exists, and no recipe.json says that skeljax made it. Choose another "
+                "--workdir, so that it is not overwritten."
+            )
 
-    def begin(self, recipe: Recipe, data: dict[str, Any] | None, source: str | Path | None) -> None:
+    def begin(
+        self, recipe: Recipe, data: dict[str, Any], source: Path | None, skeleton: Skeleton
+    ) -> None:
         """Records the recipe and data, or checks them against those already there."""
         self.check(recipe)  # before the lock, which would leave its file in a stranger's folder
         with self.lock():
             self.check(recipe)
+            record = {"format": FORMAT, "recipe": as_json(recipe), "data": data}
             if self.recipe.exists():
-                self._refuse("source", self.record()["data"], data)
+                self._refuse("source", self.record().data, data)
+                if spec := self.run(recipe.runs[0].name).stored_spec():
+                    self._refuse("skeleton", _shape(spec.shape.skeleton), _shape(skeleton))
+                record = files.read_json(self.recipe)
             place = source and str(Path(source).absolute())
-            record = {"format": FORMAT, "recipe": as_json(recipe), "data": data, "source": place}
-            files.write_json(self.recipe, record)
+            files.write_json(self.recipe, record | {"source": place})
 
     def _refuse(self, what: str, stored: Any, wanted: Any) -> None:
         if lines := differences(stored, wanted):
@@ -108,7 +116,7 @@ def fused_runs(path: str | Path) -> dict[RunDirectory, float]:
     path = Path(path)
     if (path / "recipe.json").is_file():
         workdir = WorkDirectory(path)
-        weights = workdir.record()["recipe"]["fusions"]["fused"]
+        weights = workdir.record().recipe.fusions["fused"]
         return {workdir.run(name): weight for name, weight in weights.items() if weight}
     if (path / "model").is_dir() or (path / "metrics.jsonl").is_file():
         return {RunDirectory(path): 1.0}

@@ -9,27 +9,29 @@ from skeljax.errors import UserError
 from skeljax.runtime import hosts
 from skeljax.settings.recipe import differences
 from skeljax.settings.spec import Trained
-from skeljax.storage.workdir import WorkDirectory, from_json
-from skeljax.training import passes
-from skeljax.training.trainer import identity, record_results, with_validation
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.tasks import passes
+from skeljax.training import results
+from skeljax.training.trainer import identity
 from skeljax.training.transfer import check_fits
+from skeljax.training.validation import as_split
 
 
 def stored_dataset(workdir: WorkDirectory, source: Path | None = None) -> Dataset:
     """The dataset as the recipe reads and splits it, from its recorded source or from another."""
     record = hosts.by_leader(workdir.record)
-    recipe, source = from_json(record["recipe"]), source or record["source"]
-    if recipe.dataset == "custom" and not source:
+    recipe, place = record.recipe, source or record.source
+    if recipe.dataset == "custom" and not place:
         raise UserError(
             f"{workdir.path} keeps no clips to score, as when it was trained from arrays. Give "
             "--source=PATH and --output=DIR, or call skeljax.load(DIR).predict in Python."
         )
-    dataset = open_dataset(recipe.dataset, source, recipe.reading, recipe.fold)
-    return with_validation(dataset) if recipe.validation else dataset
+    dataset = open_dataset(recipe.dataset, place, recipe.reading, recipe.fold, recipe.folds)
+    return as_split(dataset, recipe)
 
 
 def _finished(workdir: WorkDirectory) -> dict[str, Trained]:
-    runs = {name: workdir.run(name) for name in workdir.record()["recipe"]["runs"]}
+    runs = {run.name: workdir.run(run.name) for run in workdir.record().recipe.runs}
     return {name: run.load_model() for name, run in runs.items() if run.model.is_dir()}
 
 
@@ -41,7 +43,7 @@ def evaluate(path: Path, source: Path | None = None, output: Path | None = None)
         raise UserError(f"{path}: no run has finished. Run `train` to continue.")
     dataset = stored_dataset(workdir, source)
     now = identity(dataset)
-    changes = differences({key: record["data"][key] for key in now}, now) if record["data"] else []
+    changes = differences({key: record.data[key] for key in now}, now) if record.data else []
     if output is None and changes:
         raise UserError(
             f"This is not the data that {path} was trained with ({changes[0]}). "
@@ -53,4 +55,4 @@ def evaluate(path: Path, source: Path | None = None, output: Path | None = None)
         check_fits(model, dataset, str(workdir.run(name).path))
     scores = passes.score(models, dataset)
     target = WorkDirectory(output or path)
-    return hosts.by_leader(record_results, target, record["recipe"], scores, dataset)
+    return hosts.by_leader(results.record, target, record.recipe, scores, dataset)

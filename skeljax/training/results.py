@@ -8,14 +8,41 @@ import jax
 import numpy as np
 import optax
 
+from skeljax.core import files
 from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
+from skeljax.settings.recipe import Recipe
+from skeljax.storage.records import as_json
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.training import overview
 
 
-def summarise(
-    recipe: Mapping[str, Any], scores: Mapping[str, Scores], dataset: Dataset
+def record(
+    workdir: WorkDirectory, recipe: Recipe, fresh: dict[str, Scores], dataset: Dataset
 ) -> dict[str, Any]:
+    """Stores new scores, and the results of every run that any job has scored."""
+    with workdir.lock():
+        for name, scores in fresh.items():
+            scores.save(workdir.run(name).scores)
+        names = [run.name for run in recipe.runs]
+        found = {name: fresh.get(name) or workdir.run(name).stored_scores() for name in names}
+        summary = summarise(recipe, {name: each for name, each in found.items() if each}, dataset)
+        files.write_json(workdir.results, summary)
+    return summary
+
+
+def _notes(recipe: Recipe) -> list[str]:
+    notes = [
+        f"{run.name} accumulated gradients over {parts} micro-batches, each normalised by itself."
+        for run in recipe.runs
+        if (parts := run.schedule.micro_batches) > 1
+    ]
+    best = "Each run is of its best epoch on validation clips, which were left out of training."
+    return [*notes, best] if recipe.keep_best else notes
+
+
+def summarise(recipe: Recipe, scores: Mapping[str, Scores], dataset: Dataset) -> dict[str, Any]:
     """Metrics of the finished runs, and of each fusion whose runs have all finished."""
 
     def metrics(each: Scores) -> dict[str, Any]:
@@ -27,25 +54,27 @@ def summarise(
 
     fusions = {
         name: metrics(fuse({run: scores[run] for run in weights}, list(weights.values())))
-        for name, weights in recipe["fusions"].items()
+        for name, weights in recipe.fusions.items()
         if set(weights) <= set(scores)
     }
     return {
         "dataset": dataset.name,
-        "split": "validation" if recipe["validation"] else "test",
+        "split": "validation" if recipe.validation else "test",
         "clips": len(dataset.test),
         "subset_clips": {name: len(positions) for name, positions in dataset.subsets.items()},
-        "notes": list(dataset.notes),
-        "runs": {name: metrics(scores[name]) for name in recipe["runs"] if name in scores},
+        "notes": [*dataset.notes, *_notes(recipe)],
+        "runs": {name: metrics(each) for name, each in scores.items()},
         "fused": fusions.pop("fused", None),
         "other_fusions": fusions,
-        "unfinished": [name for name in recipe["runs"] if name not in scores],
-        "seed": recipe["seed"],
-        "test_views": recipe["inputs"]["views"],
-        "recipe": recipe,
+        "unfinished": [run.name for run in recipe.runs if run.name not in scores],
+        "seed": recipe.seed,
+        "precision": recipe.runs[0].precision,
+        "test_views": recipe.runs[0].inputs.views,
+        "recipe": as_json(recipe),
+        "description": recipe.description,
         "versions": {"skeljax": __version__}
         | {m.__name__: m.__version__ for m in (jax, flax, optax, np)},
-        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
+        "devices": overview.devices(),
     }
 
 
@@ -75,10 +104,9 @@ def table(metrics: Mapping[str, Mapping[str, Any]]) -> str:
 def describe(results: Mapping[str, Any], per_class: bool = False) -> str:
     """What `train` and `evaluate` end by printing."""
     recipe, named = results["recipe"], rows(results)
-    kind = "paper" if recipe["paper"] else "default"
     lines = [
         f"{results['dataset']}, {results['clips']} {results['split']} clips: {recipe['name']}, "
-        f"{kind} recipe, seed {results['seed']}",
+        f"{results['description']}, seed {results['seed']}",
         table(named),
     ]
     if per_class:

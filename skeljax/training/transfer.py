@@ -1,28 +1,35 @@
 """Starting from another run's weights, as far as they fit."""
 
 import collections
-import re
+from typing import Any
 
 import numpy as np
+from flax import nnx
 
 from skeljax.data.dataset import Dataset
 from skeljax.errors import UserError
-from skeljax.settings.spec import Trained
+from skeljax.models.recogniser import Recogniser
+from skeljax.models.weights import STORED, weights_of
+from skeljax.settings.recipe import Recipe
+from skeljax.settings.spec import Trained, Weights
 
-# Arrays with an entry for each joint.
-_BY_JOINT = re.compile(r"/(adjacency|importance|natural|implicit)$|/backbone/norm/")
+
+def _belongs_to_joints(path: Any, value: Any) -> bool:
+    """What a backbone marks `by_joint`, and its constants, which may come from the skeleton."""
+    is_learned = isinstance(value, nnx.Param | nnx.BatchStat)
+    return getattr(value, "by_joint", False) or (path[0] == "encoder" and not is_learned)
 
 
-def carry_over(source: Trained, target: Trained) -> tuple[Trained, str]:
-    """The target with every array of the source that means the same there, and an account of it."""
-    was, now = source.spec, target.spec
-    same_head = was.fisher == now.fisher and was.classes == now.classes
-    weights = dict(target.weights)
+def carry_over(source: Trained, target: Recogniser) -> tuple[Weights, str]:
+    """The target's weights with every array of the source that means the same, and an account."""
+    was, now, weights = source.spec, target.spec, weights_of(target)
+    same_head = (was.fisher, was.head, was.classes) == (now.fisher, now.head, now.classes)
+    by_joint = weights_of(target, nnx.All(STORED, _belongs_to_joints))
     fresh: collections.Counter[str] = collections.Counter()
-    for name, value in target.weights.items():
-        if name.startswith("head/") and not same_head:
+    for name, value in weights.items():
+        if not name.startswith("encoder/") and not same_head:
             fresh["the head, for other classes or of another kind"] += 1
-        elif _BY_JOINT.search(name) and was.shape.skeleton != now.shape.skeleton:
+        elif name in by_joint and was.shape.skeleton != now.shape.skeleton:
             fresh["graphs and statistics by joint, for another skeleton"] += 1
         elif name not in source.weights or np.shape(source.weights[name]) != value.shape:
             fresh["layers that are new or have another shape"] += 1
@@ -30,10 +37,10 @@ def carry_over(source: Trained, target: Trained) -> tuple[Trained, str]:
             weights[name] = source.weights[name]
     carried = len(weights) - fresh.total()
     anew = "".join(f"\n  new: {count} arrays of {reason}" for reason, count in fresh.items())
-    return Trained(now, weights), f"{carried} of {len(weights)} arrays were carried over.{anew}"
+    return weights, f"{carried} of {len(weights)} arrays were carried over.{anew}"
 
 
-def check_fits(trained: Trained, dataset: Dataset, origin: str, classes: bool = True) -> None:
+def check_fits(trained: Trained, dataset: Dataset, origin: str) -> None:
     """Refuses data that a model cannot take as it is."""
     own, other = trained.spec.shape, dataset.shape
     if (own.skeleton, own.dimensions) != (other.skeleton, other.dimensions):
@@ -42,5 +49,14 @@ def check_fits(trained: Trained, dataset: Dataset, origin: str, classes: bool = 
             f"{other.dimensions}-D {other.skeleton.name}. Fine-tune it with --config.start_from."
         )
     unknown = [name for name in dataset.classes if name not in trained.spec.classes]
-    if classes and unknown:
+    if unknown:
         raise UserError(f"{origin} does not know the class {unknown[0]!r} of {dataset.name}.")
+
+
+def check_reusable(origin: Trained, dataset: Dataset, recipe: Recipe) -> None:
+    check_fits(origin, dataset, recipe.reuse)
+    if len(recipe.runs) > 1 and origin.spec.classes != dataset.classes:
+        raise UserError(
+            f"{recipe.reuse} lists other classes than {dataset.name}, so it cannot be fused with "
+            "a new run. Fine-tune it with --config.start_from."
+        )

@@ -13,11 +13,13 @@ from skeljax.data.arrays import clips_from_arrays
 from skeljax.data.memory import in_memory
 from skeljax.errors import UserError
 from skeljax.figures import animation
-from skeljax.recipes.config import load_config, resolve
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
 from skeljax.settings import Fisher, Reading
-from skeljax.storage.workdir import WorkDirectory, as_json
+from skeljax.storage.workdir import WorkDirectory
 from skeljax.training import evaluation
-from skeljax.training.trainer import identity, record_results
+from skeljax.training.results import record
+from skeljax.training.trainer import identity
 from tests.inference import tiny
 
 LABELS = np.array([0, 1, 2, 0])
@@ -34,8 +36,10 @@ def dataset():
     clips = clips_from_arrays(
         [tiny.recording(3 + i, seed=i) for i in range(6)], "coco17", Reading()
     )
-    made = in_memory(clips, [1, 2, *LABELS], Reading(), is_test=np.arange(6) > 1)
-    return dataclasses.replace(made, classes=tiny.CLASSES, ids=IDS)
+    made = in_memory(clips, [0, 1] * 3, Reading(), is_test=np.arange(6) > 1)
+    return dataclasses.replace(
+        made, classes=tiny.CLASSES, ids=IDS, labels=np.array([1, 2, *LABELS])
+    )
 
 
 def scores(rows):
@@ -45,7 +49,7 @@ def scores(rows):
 def make(path, dataset, source=None, answers=ANSWERS):
     recipe = resolve(load_config("configs/tefv.py:custom", {"network.connectivity": True}))
     workdir = WorkDirectory(path)
-    workdir.begin(recipe, identity(dataset), source)
+    workdir.begin(recipe, identity(dataset), source, dataset.shape.skeleton)
     for name in answers:
         fisher = Fisher(hidden=4) if name == "tefv" else None
         workdir.run(name).save_model(tiny.trained(fisher, connectivity=True))
@@ -53,9 +57,7 @@ def make(path, dataset, source=None, answers=ANSWERS):
     workdir.run("gcn").path.mkdir(exist_ok=True)
     workdir.run("gcn").metrics.write_text(line)
     if answers:
-        record_results(
-            workdir, as_json(recipe), {k: scores(v) for k, v in answers.items()}, dataset
-        )
+        record(workdir, recipe, {k: scores(v) for k, v in answers.items()}, dataset)
 
 
 def page(path, *words):

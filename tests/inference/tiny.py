@@ -17,7 +17,7 @@ SHAPE = ClipShape(load_skeleton("coco17"), 2, has_confidence=True, slots=2, max_
 
 @functools.cache
 def trained(fisher=None, connectivity=False):
-    network = Network("stgcn", width=8, depths=(1, 1), connectivity=connectivity)
+    network = Network("stgcn", options={"width": 8, "depths": (1, 1)}, connectivity=connectivity)
     spec = Spec(
         SHAPE, CLASSES, inputs=Inputs(frames=8), network=network, fisher=fisher, typical_frames=16
     )

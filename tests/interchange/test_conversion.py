@@ -17,7 +17,7 @@ from skeljax.storage.workdir import first_model
 from tests import ntu_files
 from tests.checkpoint_files import random_weights, write_checkpoint
 
-SMALL = Network("stgcn", width=8, depths=(1,))
+SMALL = Network("stgcn", options={"width": 8, "depths": (1,)})
 
 
 def model(network=SMALL, skeleton="ntu25", classes=60, axes=3, slots=2):
@@ -42,17 +42,21 @@ def converted(folder, state, *options, name="released.pt"):
         Network("efficientgcn_b0"),
         Network("efficientgcn_b2_epsep"),
         Network("efficientgcn_b4"),
-        Network("stgcn", width=8, depths=(2, 1), dropout=0.5),
-        Network("stgcn", width=8, partition="distance", edge_importance=False, dropout=0.5),
-        Network("stgcnpp", width=17, depths=(1, 2, 1, 1)),
-        Network("ctrgcn", width=16),
+        Network("stgcn", options={"width": 8, "depths": (2, 1), "dropout": 0.5}),
+        Network(
+            "stgcn",
+            options={"width": 8, "partition": "distance", "edge_importance": False, "dropout": 0.5},
+        ),
+        Network("stgcnpp", options={"width": 17, "depths": (1, 2, 1, 1)}),
+        Network("ctrgcn", options={"width": 16}),
     ],
     ids=lambda network: network.backbone,
 )
 def test_the_architecture_and_every_array_come_from_the_file(tmp_path, network):
     weights, state = model(network)
     trained = converted(tmp_path, state, "--dataset=ntu60_xsub")
-    assert trained.spec.network == network
+    assert trained.spec.network.backbone == network.backbone
+    assert trained.spec.network.options.items() >= network.options.items()
     np.testing.assert_equal(trained.weights, weights)
 
 
@@ -68,7 +72,7 @@ def test_the_architecture_and_every_array_come_from_the_file(tmp_path, network):
     ],
 )
 def test_the_preprocessing_is_the_publications(tmp_path, capsys, backbone, name, classes, expected):
-    _, state = model(Network(backbone, width=8, depths=(1,)), classes=classes)
+    _, state = model(Network(backbone, options={"width": 8, "depths": (1,)}), classes=classes)
     spec = converted(tmp_path, state, name=name).spec
     inputs = spec.inputs
     assert (spec.reading.bodies, inputs.frames, inputs.timing, inputs.centre) == expected[:4]
@@ -85,7 +89,7 @@ def test_kinetics_has_two_coordinates_and_confidence(tmp_path):
 
 
 def test_a_model_of_other_data(tmp_path):
-    _, state = model(Network("stgcnpp", width=12, depths=(1,)), "coco17", classes=2)
+    _, state = model(Network("stgcnpp", options={"width": 12, "depths": (1,)}), "coco17", classes=2)
     state = {name.replace("fc_cls", "fc"): value for name, value in state.items()}
     (tmp_path / "classes.txt").write_bytes("\ufeffwave\r\n\r\nsit down \r\n".encode())
     options = ["--dataset=custom", "--stream=bone", f"--classes={tmp_path}/classes.txt"]

@@ -17,8 +17,9 @@ from skeljax.data.readers import utd_mhad
 from skeljax.errors import UserError
 from skeljax.inference.model import Model
 from skeljax.interchange import onnx_file, onnx_graph
-from skeljax.models.scoring import part
-from skeljax.recipes.config import load_config, resolve
+from skeljax.models.weights import part
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
 from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
 from skeljax.storage.workdir import WorkDirectory
@@ -32,11 +33,16 @@ SMALL = {"inputs.frames": 16, "network.width": 12, "network.depths": (1, 1), "fi
 
 def saved(folder, config, shape, **settings):
     """A work directory of the config's runs, small and with random weights."""
-    recipe = resolve(load_config(f"configs/{config}", SMALL | settings))
+    sized, first = SMALL | settings, resolve(load_config(f"configs/{config}", settings)).runs
+    if not first[0].network.options:
+        del sized["network.width"], sized["network.depths"]
+    if not first[-1].fisher:
+        del sized["fisher.hidden"]
+    recipe = resolve(load_config(f"configs/{config}", sized))
     workdir, weights = WorkDirectory(folder), {}
-    workdir.begin(recipe, None, None)
+    workdir.begin(recipe, {}, None, shape.skeleton)
     for seed, run in enumerate(recipe.runs):
-        spec = Spec(shape, ("sit", "stand", "größer"), recipe.reading, recipe.inputs, run.network)
+        spec = Spec(shape, ("sit", "stand", "größer"), recipe.reading, run.inputs, run.network)
         spec = dataclasses.replace(spec, fisher=run.fisher)
         inherited = part(weights[run.parent], "encoder") if run.parent else {}
         weights[run.name] = random_weights(spec, seed) | inherited

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
@@ -92,7 +93,7 @@ def test_the_origin_and_poles_are_finite():
 @pytest.mark.parametrize("stream", ["joint_spherical", "bone_motion_spherical"])
 def test_confidence_is_no_coordinate_and_absent_bodies_are_finite(backbone, stream):
     shape = ClipShape(SKELETON, 2, True, 2, 9)
-    encoder = Encoder(Network(backbone, stream, width=6), shape, np.random.default_rng(0))
+    encoder = Encoder(Network(backbone, stream), shape, nnx.Rngs(0))
     values = jax.jit(lambda pose: jnp.concatenate(encoder.inputs(pose)[0], -1))
     np.testing.assert_array_equal(values(X), values(X * np.float32([1, 1, 0.5])))
     assert np.isfinite(jax.grad(lambda pose: values(pose).sum())(0 * X)).all()
@@ -102,7 +103,7 @@ def test_streams():
     shape, parents = ClipShape(SKELETON, 2, True, 2, 9), list(SKELETON.parents)
 
     def inputs(stream):
-        encoder = Encoder(Network("stgcn", stream, width=6), shape, np.random.default_rng(0))
+        encoder = Encoder(Network("stgcn", stream, {"width": 6}), shape, nnx.Rngs(0))
         (values,), (cartesian,), confidence = encoder.inputs(X)
         return values, cartesian, confidence
 

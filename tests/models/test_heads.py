@@ -16,7 +16,10 @@ PRESENT = jnp.array([[True, True], [True, False]])
 
 def fisher_model(temporal):
     shape = ClipShape(load_skeleton("penn13"), 2, False, 2, 8)
-    network, fisher = Network("stgcn", width=6, depths=(1, 1)), Fisher(temporal, hidden=4)
+    network, fisher = (
+        Network("stgcn", options={"width": 6, "depths": (1, 1)}),
+        Fisher(temporal, hidden=4),
+    )
     spec = Spec(shape, ("a", "b"), inputs=Inputs(8), network=network, fisher=fisher)
     return with_weights(Recogniser(spec), random_weights(spec))
 

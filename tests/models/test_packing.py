@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skeljax.core.clip import Batch, ClipShape
-from skeljax.models.layers import dropout
-from skeljax.models.packing import Packing, Rows
+from skeljax.models.augmentation import augment
+from skeljax.models.layers import Context, Dropout
+from skeljax.models.packing import Packing
 from skeljax.models.preprocessing import fixed_views
-from skeljax.models.recogniser import Recogniser
-from skeljax.models.scoring import Frozen, Scorer
+from skeljax.models.recogniser import Recogniser, context_for
+from skeljax.models.scoring import Scorer, TrainedEncoder
 from skeljax.models.weights import weights_of, with_weights
+from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Augmentation, Fisher, Inputs, Network
 from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
@@ -22,7 +24,7 @@ from tests.checkpoint_files import random_weights
 SHAPE = ClipShape(load_skeleton("sbu15"), 3, False, 2, 12)
 PRESENT = np.array([[1, 0], [1, 1], [0, 1], [1, 0], [0, 0], [1, 0]], bool)
 LENGTH = np.int32([12, 5, 9, 3, 1, 12])
-SMALL = {"width": 8, "depths": (1, 1)}
+SMALL = {"options": {"width": 8, "depths": (1, 1)}}
 jit = lambda f: jax.jit(f, compiler_options={"xla_backend_optimization_level": 0})  # noqa: E731
 
 
@@ -42,7 +44,11 @@ def training_pass(spec, weights, clips, size, dtype):
 
     def loss(parameters, weights, clips):
         model = with_weights(Recogniser(spec), weights | parameters)
-        logits = model.training_logits(clips, jax.random.key(0), size, augmentation, dtype)
+        model.train()
+        poses = augment(clips, jax.random.key(0), augmentation, spec.inputs, spec.shape)
+        logits = model(
+            model.located(poses, clips), context_for(Hardware.here(), dtype), size
+        ).logits
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, np.arange(6) % 3)
         return losses.mean(), weights_of(model, nnx.BatchStat)
 
@@ -85,14 +91,11 @@ def test_bfloat16_keeps_float32_statistics_and_gradients():
 @pytest.mark.parametrize(
     "backbone", ["efficientgcn_b0", "efficientgcn_b0_epsep", "stgcnpp", "ctrgcn"]
 )
-def test_no_layer_widens_bfloat16_activations(backbone, monkeypatch):
-    monkeypatch.setattr("skeljax.ops.products.on_cpu", lambda: False)
-    spec, rows = (
-        spec_of(Network(backbone, **SMALL)),
-        Rows(np.arange(2), np.ones(2), dtype=jnp.bfloat16),
-    )
-    maps = jax.eval_shape(
-        lambda pose: Recogniser(spec).encoder(pose, rows), jnp.ones((2, 15, 8, 3))
+def test_no_layer_widens_bfloat16_activations(backbone):
+    spec = spec_of(Network(backbone, **({} if "efficient" in backbone else SMALL)))
+    maps, _ = jax.eval_shape(
+        lambda pose: Recogniser(spec).encode(pose, Context(jnp.bfloat16)),
+        jnp.ones((1, 2, 15, 8, 3)),
     )
     assert maps.dtype == jnp.bfloat16
 
@@ -114,23 +117,27 @@ def test_a_bodys_dropout_mask_does_not_depend_on_its_row():
     masks = []
     for size in (8, 12):
         packing = Packing.of(jnp.array(PRESENT), size)
-        keys = packing.rows(jax.random.key(0), jnp.float32).reseeded(3).keys
-        masks.append(
-            np.asarray(packing.unpack(dropout(jnp.ones((size, 200)), 0.25, keys)))[PRESENT]
-        )
+        dropout = Dropout(0.25, nnx.Rngs(0))
+        dropout.context = Context(source=packing.source)
+        masks.append(np.asarray(packing.unpack(dropout(jnp.ones((size, 1, 200)))))[PRESENT])
     np.testing.assert_array_equal(*masks)
     assert len(np.unique(masks[0], axis=0)) == PRESENT.sum()
     assert masks[0].mean() == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("cpu", [True, False])
-def test_skipping_empty_slots_changes_no_probability(cpu, monkeypatch):
-    monkeypatch.setattr("skeljax.runtime.sharding.on_cpu", lambda: cpu)
-    network, views = Network("ctrgcn", **SMALL), {"views": 2 + cpu, "mirror_views": True}
+@pytest.mark.parametrize("forms", ["auto", "accelerator"])
+def test_skipping_empty_slots_changes_no_probability(forms, monkeypatch):
+    monkeypatch.setenv("SKELJAX_FORMS", forms)
+    network, views = Network("ctrgcn", **SMALL), {"views": 3, "mirror_views": True}
     specs = {"gcn": spec_of(network, **views), "tefv": spec_of(network, Fisher(hidden=8), **views)}
     runs = {name: Trained(spec, random_weights(spec)) for name, spec in specs.items()}
-    for name, fast in Scorer(runs)(batch()).items():
-        plain = jit(with_weights(Recogniser(specs[name]), runs[name].weights).__call__)
+    for name, fast in Scorer(runs, Hardware.here())(batch()).items():
+
+        def plain(clips, view, name=name):
+            model = with_weights(Recogniser(specs[name]), runs[name].weights)
+            return model(model.poses(clips, view)).logits
+
+        plain = jit(plain)
         each = [jax.nn.softmax(plain(batch(), view)) for view in fixed_views(specs[name].inputs)]
         np.testing.assert_allclose(fast, np.mean(each, 0), atol=1e-5)
         assert np.ptp(fast, axis=0).max() > 1e-3
@@ -140,6 +147,19 @@ def test_encoders_share_a_program_only_if_their_weights_are_equal():
     spec = spec_of(Network("stgcn", **SMALL))
     weights = random_weights(spec)
     name = next(name for name in weights if name.startswith("encoder/"))
-    frozen = Frozen.of(Trained(spec, weights))
-    assert Frozen.of(Trained(spec, weights | {"head/output/bias": 0})) == frozen
-    assert Frozen.of(Trained(spec, weights | {name: weights[name] + 1})) != frozen
+    frozen = TrainedEncoder.of(Trained(spec, weights))
+    assert TrainedEncoder.of(Trained(spec, weights | {"head/output/bias": 0})) == frozen
+    assert TrainedEncoder.of(Trained(spec, weights | {name: weights[name] + 1})) != frozen
+
+
+@pytest.mark.parametrize(
+    ("forms", "precision", "is_tuned"),
+    [("auto", "float32", True), ("accelerator", "float32", False), ("auto", "bfloat16", False)],
+)
+def test_one_switch_gives_a_cpu_the_accelerators_forms(forms, precision, is_tuned, monkeypatch):
+    monkeypatch.setenv("SKELJAX_FORMS", forms)
+    context = context_for(Hardware.of(jax.devices("cpu")), precision)
+    spec, poses = spec_of(Network("stgcn", **SMALL)), jnp.ones((1, 2, 15, 8, 3))
+    program = str(jax.make_jaxpr(lambda x: Recogniser(spec).encode(x, context))(poses))
+    # The CPU's forms have gradients of their own, and no convolution this narrow.
+    assert ("custom_vjp" in program, "conv_general" in program) == (is_tuned, not is_tuned)

@@ -11,10 +11,12 @@ from flax import nnx
 
 from skeljax.core.clip import ClipShape
 from skeljax.interchange.mapping import imported, stored_arrays
+from skeljax.models.backbone import as_clips, as_rows
 from skeljax.models.backbones.efficientgcn import EfficientGCN
-from skeljax.models.packing import Rows
+from skeljax.models.layers import Context
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of, with_weights
+from skeljax.ops import cpu, products
 from skeljax.settings import Network
 from skeljax.settings.spec import Spec
 from skeljax.skeleton import load_skeleton
@@ -34,7 +36,7 @@ jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_lev
 
 def spec_of(backbone, skeleton="ntu25", classes=60, axes=3, slots=2, **network):
     shape = ClipShape(load_skeleton(skeleton), axes, False, slots, 300)
-    return Spec(shape, tuple(map(str, range(classes))), network=Network(backbone, **network))
+    return Spec(shape, tuple(map(str, range(classes))), network=Network(backbone, options=network))
 
 
 def weights_in(file, spec):
@@ -53,11 +55,12 @@ def classify(model, maps):
     return model.head(model.head.combine(bodies, None))
 
 
-@functools.partial(jit, static_argnums=0)
-def infer(spec, weights, poses):
+@functools.partial(jit, static_argnums=(0, 3))
+def infer(spec, weights, poses, forms=cpu):
     model = with_weights(Recogniser(spec), weights)
     with jax.default_matmul_precision("highest"):
-        maps = model.encoder(poses, Rows(jnp.arange(len(poses)) % spec.shape.slots))
+        clips = poses.reshape(-1, spec.shape.slots, *poses.shape[1:])
+        maps = jnp.concatenate(model.encode(clips, Context(forms=forms))[0])
         return classify(model, maps), maps
 
 
@@ -66,11 +69,15 @@ def relative_error(ours, theirs):
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize("case", ["", "_padded"])
+@pytest.mark.parametrize(
+    ("case", "forms"), [("", cpu), ("_padded", products)], ids=["cpu", "plain"]
+)
 @pytest.mark.parametrize("backbone", FIXTURES)
-def test_logits_in_float32(shared, backbone, case):
+def test_logits_in_float32(shared, backbone, case, forms):
     golden, spec = np.load(shared / f"reference/golden/{backbone}.npz"), spec_of(backbone)
-    logits, maps = infer(spec, weights_in(golden, spec), by_body(golden[f"x{case}"], np.float32))
+    logits, maps = infer(
+        spec, weights_in(golden, spec), by_body(golden[f"x{case}"], np.float32), forms
+    )
     assert logits.dtype == np.float32
     np.testing.assert_allclose(logits, golden[f"logits{case}"], rtol=0, atol=1e-4)
     if "feature_map" in golden and not case:
@@ -92,8 +99,13 @@ def test_training_step_in_float64(shared, backbone):
 
     def loss_of(parameters, branches, others):
         model = with_weights(blank, others | parameters)
-        rows = Rows(jnp.arange(4) % 2, jnp.ones(4), dtype=jnp.float64)
-        logits = classify(model, model.encoder.backbone(branches, rows))
+        model.encoder.backbone.train()
+        model.encoder.tell(Context(forms=cpu))
+        if len(branches) > 1:
+            maps = model.encoder.backbone.from_branches(branches)
+        else:
+            maps = as_rows(model.encoder.backbone(as_clips(branches[0], 2)))
+        logits = classify(model, maps)
         loss = optax.softmax_cross_entropy_with_integer_labels(logits, golden["labels"]).mean()
         return loss, (logits, weights_of(model, nnx.BatchStat))
 

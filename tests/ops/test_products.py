@@ -1,4 +1,4 @@
-"""The tuned products against their plain definitions, in value and gradient."""
+"""The products, plain and tuned, against sums that are written out, in value and gradient."""
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skeljax.models import layers
-from skeljax.models.packing import Rows
-from skeljax.ops import products, spectral
+from skeljax.ops import cpu, products, spectral
+
+both_forms = pytest.mark.parametrize("forms", [cpu, products], ids=["cpu", "plain"])
 
 
 def assert_same(ours, plain, *shapes):
@@ -47,12 +48,13 @@ def test_the_fourier_basis_is_exactly_a_convolution(frames, size, stride, dilati
         (8, 9, 64, 2, 1, True),
     ],
 )
-def test_temporal_convolution(frames, size, channels, stride, dilation, fourier):
+@both_forms
+def test_temporal_convolution(forms, frames, size, channels, stride, dilation, fourier):
     share = spectral.basis(frames, size, stride, dilation).share_of_direct_work(40, channels)
-    assert (share < products.WORTH_TRANSFORMING) == fourier
+    assert (share < cpu.WORTH_TRANSFORMING) == fourier
     reads = shifts(frames, size, stride, dilation)
     assert_same(
-        lambda x, w: products.convolve(x, w, stride, dilation),
+        lambda x, w: forms.convolve(x, w, stride, dilation),
         lambda x, w: jnp.einsum("jot,rvtc,jcd->rvod", reads, x, w),
         (4, 10, frames, channels),
         (size, channels, channels),
@@ -60,22 +62,22 @@ def test_temporal_convolution(frames, size, channels, stride, dilation, fourier)
 
 
 @pytest.mark.parametrize(("frames", "stride"), [(8, 1), (8, 2), (7, 2)])
-def test_depthwise_convolution(frames, stride):
+@both_forms
+def test_depthwise_convolution(forms, frames, stride):
     assert_same(
-        lambda x, w: products.depthwise(x, w, stride),
+        lambda x, w: forms.depthwise(x, w, stride),
         lambda x, w: jnp.einsum("jot,rvtc,jc->rvoc", shifts(frames, 5, stride, 1), x, w),
         (3, 2, frames, 4),
         (5, 4),
     )
 
 
-@pytest.mark.parametrize("cpu", [True, False])
+@both_forms
 @pytest.mark.parametrize(("inputs", "outputs", "own"), [(3, 5, True), (5, 3, True), (4, 4, False)])
-def test_graph_convolution(inputs, outputs, own, cpu, monkeypatch):
-    monkeypatch.setattr(products, "on_cpu", lambda: cpu)
+def test_graph_convolution(inputs, outputs, own, forms):
     mask = np.stack([np.eye(6) if own else np.ones((6, 6)), np.ones((6, 6))])
     assert_same(
-        lambda x, a, w: products.graph_convolve(x, a * mask, w, own),
+        lambda x, a, w: forms.graph_convolve(x, a * mask, w, own),
         lambda x, a, w: jnp.einsum("kvw,rvtc,kcd->rwtd", a * mask, x, w),
         (2, 6, 3, inputs),
         (2, 6, 6),
@@ -83,9 +85,10 @@ def test_graph_convolution(inputs, outputs, own, cpu, monkeypatch):
     )
 
 
-def test_a_graph_for_each_channel():
+@both_forms
+def test_a_graph_for_each_channel(forms):
     plain = lambda graph, x: (graph[:, :, :, None] * x[:, None]).sum(2)  # noqa: E731
-    assert_same(products.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
+    assert_same(forms.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
 
 
 def test_swish():
@@ -96,8 +99,9 @@ def test_a_weighted_row_normalises_as_so_many_copies():
     copies = np.array([0, 1, 1, 1, 3])
 
     def weighted(x):
-        rows = Rows(jnp.zeros(4, int), jnp.array([1.0, 3, 0, 1]), dtype=x.dtype)
-        return layers.BatchNorm(np.ones(2))(x, rows)[copies]
+        norm = layers.BatchNorm(np.ones(2))
+        norm.context = layers.Context(weight=jnp.array([1.0, 3, 0, 1]))
+        return norm(x)[copies]
 
     plain = lambda x: jax.nn.standardize(x[copies], (0, 1, 2), epsilon=1e-5)  # noqa: E731
     assert_same(weighted, plain, (4, 3, 5, 2))
@@ -106,6 +110,6 @@ def test_a_weighted_row_normalises_as_so_many_copies():
 def test_batch_norm_survives_pixel_offsets():
     x = np.random.default_rng(0).normal(4000, 0.3, (4, 5, 50, 2)).astype(np.float32)
     norm = layers.BatchNorm(np.ones(2))
-    np.testing.assert_allclose(norm(x, Rows(jnp.zeros(4, int), jnp.ones(4))).std(), 1, rtol=1e-2)
+    np.testing.assert_allclose(norm(x).std(), 1, rtol=1e-2)
     expected = 0.9 + 0.1 * x.astype(float).var((0, 1, 2), ddof=1)
     np.testing.assert_allclose(norm.variance[...], expected, rtol=1e-4)

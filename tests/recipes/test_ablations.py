@@ -2,7 +2,8 @@ import pytest
 
 from skeljax.errors import UserError
 from skeljax.recipes import ablations
-from skeljax.recipes.config import load_config, resolve
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
 
 
 def test_the_ablation_ends_with_the_recipe_itself():
@@ -16,7 +17,7 @@ def test_the_ablation_ends_with_the_recipe_itself():
 
 def test_the_tefv_study_has_one_backbone_and_each_head_once():
     backbone, *heads = ablations.tefv(resolve(load_config("configs/tefv.py"))).runs
-    assert {(head.parent, head.frozen) for head in heads} == {(backbone.name, True)}
+    assert {(head.parent, head.task) for head in heads} == {(backbone.name, "fisher")}
     assert len({head.fisher for head in heads}) == len(heads) == 9 + 3 + 1
     with pytest.raises(UserError, match="config with TEFV"):
         ablations.tefv(resolve(load_config("configs/stgcn.py")))

@@ -18,8 +18,10 @@ from skeljax.core import files
 from skeljax.errors import UserError
 from skeljax.fisher import fit_gmms
 from skeljax.models import scoring
-from skeljax.runtime import hosts, sharding
-from skeljax.training import loop, passes, trainer
+from skeljax.runtime import hosts
+from skeljax.runtime.hardware import Hardware
+from skeljax.tasks import fisher
+from skeljax.training import loop, monitor, trainer
 from tests.training import linear, small
 
 COLLECTIVE = re.compile(r"= (.*?) (?:all-[a-z-]+|collective-[a-z]+|reduce-scatter)(?:-start)?\(")
@@ -40,37 +42,38 @@ def on_devices(folder, *only):
     """Trains `new`, finishes `moved`, and describes the programs that were compiled."""
     programs, jit, mapper = {}, jax.jit, scoring.Mapper.__call__
 
-    class Descent(trainer.Descent):
+    class TrainStep(trainer.TrainStep):
         def __init__(self, model, *others):
             super().__init__(model, *others)
-            step, name = self.step, "head" if model.spec.fisher else "backbone"
+            step, name = self.update, "head" if model.spec.fisher else "backbone"
 
             def described(*arguments):
                 if name not in programs:
                     programs[name] = describe(step.lower(*arguments).compile())
                 return step(*arguments)
 
-            self.step = described
+            self.update = described
 
     def spy(self, batch, view):
         maps = mapper(self, batch, view)
         programs["map_share"] = maps.values.addressable_data(0).size / maps.values.size
         return maps
 
-    def described_jit(function):
+    def watched(name, program):
         """For the passes that turn feature maps into descriptors and into vectors."""
 
         def call(*arguments):
-            name = "descriptors" if len(arguments) == 1 else "encoding"
-            programs[name] = describe(jit(function).lower(*arguments).compile())
-            return jit(function)(*arguments)
+            programs[name] = describe(program.lower(*arguments).compile())
+            return program(*arguments)
 
         return call
 
+    head, descriptors = scoring.head_program, lambda function: watched("descriptors", jit(function))
     with (
-        mock.patch.object(trainer, "Descent", Descent),
+        mock.patch.object(trainer, "TrainStep", TrainStep),
         mock.patch.object(scoring.Mapper, "__call__", spy),
-        mock.patch.object(passes, "jax", mock.Mock(wraps=jax, jit=described_jit)),
+        mock.patch.object(fisher, "jax", mock.Mock(wraps=jax, jit=descriptors)),
+        mock.patch.object(scoring, "head_program", lambda *a: watched(a[1], head(*a))),
     ):
         small.train_watched(Path(folder, "new"), only)
     if Path(folder, "moved").exists():
@@ -102,14 +105,14 @@ def as_host(folder, port, index):
     command = [f"--config={small.CONFIG}", source]
     command += [f"--config.{key}={value}" for key, value in small.SETTINGS.items()]
     cluster = [f"--coordinator=127.0.0.1:{port}", "--processes=2", f"--process-id={index}"]
-    with mock.patch.object(loop, "LOG_STEPS", 1):
+    with mock.patch.object(monitor, "LOG_STEPS", 1):
         train.main([*command, *cluster, f"--workdir={own}/work"])
     assert jax.process_count() == jax.device_count() == 2
     evaluate.main([f"--workdir={own}/work", f"--output={own}/again"])
 
     # Each host has only one of two clusters, and EM must find both.
     x = np.random.default_rng(index).normal(10 * index, size=(8, 1, 20, 2)).astype(np.float32)
-    gmm = fit_gmms([sharding.split((x, np.ones(x.shape[:3], bool)))], components=2)
+    gmm = fit_gmms([Hardware.here().split((x, np.ones(x.shape[:3], bool)))], components=2)
     np.testing.assert_allclose(np.sort(np.asarray(gmm.means)[0], 0), [[0, 0], [10, 10]], atol=0.3)
 
     # What one host alone can see must reach both.

@@ -13,13 +13,14 @@ import numpy as np
 from skeljax.core.scores import Scores
 from skeljax.data.arrays import clips_from_arrays
 from skeljax.data.memory import in_memory
-from skeljax.recipes.config import load_config, resolve
+from skeljax.recipes.config import load_config
+from skeljax.recipes.planning import plan
+from skeljax.recipes.resolution import resolve
 from skeljax.runtime import caches
 from skeljax.settings import Reading
+from skeljax.storage.metrics import read_metrics
 from skeljax.storage.run import RunDirectory
-from skeljax.training import loop
-from skeljax.training.progress import read_metrics
-from skeljax.training.trainer import Trainer
+from skeljax.training import monitor
 
 ROOT = Path(__file__).parents[2]
 CONFIG, RUNS = "configs/tefv.py:custom", ("gcn", "tefv")
@@ -60,13 +61,18 @@ def dataset():
     return in_memory(clips, labels, Reading(), np.arange(len(clips)) < TEST_CLIPS)
 
 
+def config(changes=None):
+    settings = SETTINGS | (changes or {})
+    return load_config(CONFIG, {key: v for key, v in settings.items() if v is not None})
+
+
 def recipe(changes=None):
-    return resolve(load_config(CONFIG, SETTINGS | (changes or {})))
+    return resolve(config(changes), TRAINING_CLIPS)
 
 
-def trainer(workdir, changes=None, data=None):
+def trainer(workdir, changes=None, data=None, **options):
     caches.cache_compilations()
-    return Trainer(recipe(changes), data or dataset(), workdir)
+    return plan(config(changes), workdir, lambda _: data or dataset(), **options)
 
 
 def train_watched(workdir, only=()):
@@ -76,7 +82,7 @@ def train_watched(workdir, only=()):
     def fetch(batches):
         return data.fetch(asked.append(batch.tolist()) or batch for batch in batches)
 
-    with mock.patch.object(loop, "LOG_STEPS", 1):
+    with mock.patch.object(monitor, "LOG_STEPS", 1):
         trainer(workdir, data=dataclasses.replace(data, fetch=fetch)).train(only)
     np.save(Path(workdir, "batches.npy"), asked[1:7])  # The very first finds the typical length.
 
@@ -84,14 +90,14 @@ def train_watched(workdir, only=()):
 @contextlib.contextmanager
 def at_step(run, step, action):
     """Calls `action` in the training loop, just after that step of that run has been started."""
-    add = loop._Monitor.add
+    add = monitor.Monitor.add
 
-    def spy(monitor, now, metrics):
-        if (monitor.directory.path.name, now) == (run, step):
+    def spy(self, now, *metrics):
+        if (self.directory.path.name, now) == (run, step):
             action()
-        add(monitor, now, metrics)
+        add(self, now, *metrics)
 
-    with mock.patch.object(loop._Monitor, "add", spy):
+    with mock.patch.object(monitor.Monitor, "add", spy):
         yield
 
 

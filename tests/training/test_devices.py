@@ -60,10 +60,11 @@ def test_devices_exchange_no_activation(eight):
     # is gradients and summaries, smaller than any layer's output for the batch.
     poses, smallest_activation = [24, 15, 8, 3], 24 * 15 * 8 * 8
     exchanged = found["backbone"]["exchanged"]
+    exchanged = [[size for size in shape if size > 1] for shape in exchanged]
     assert poses in exchanged
     assert max(math.prod(shape) for shape in exchanged) < smallest_activation
     assert all(shape == poses or len(shape) < 4 for shape in exchanged)
-    assert found["descriptors"]["exchanged"] == found["encoding"]["exchanged"] == []
+    assert found["descriptors"]["exchanged"] == found["vectors"]["exchanged"] == []
     assert found["map_share"] == 1 / 8
 
 

@@ -1,24 +1,21 @@
-import dataclasses
 import signal
 import struct
 from pathlib import Path
 
 import google_crc32c
-import jax
 import numpy as np
 import pytest
 from tensorboardX.proto import event_pb2
 
 from skeljax.errors import UserError
-from skeljax.settings import Schedule
 from skeljax.storage import checkpoint
+from skeljax.storage.metrics import read_metrics
 from skeljax.storage.run import RunDirectory
 from skeljax.training import loop
-from skeljax.training.progress import read_metrics
-from skeljax.training.step import fitted
+from skeljax.training.checkpoints import Checkpoints
 from tests.inference import tiny
 from tests.training import small
-from tests.training.linear import LABELS, SCHEDULE, VECTORS, descent, initial, stop, train
+from tests.training.linear import initial, stop, train
 
 
 def saved_steps(path):
@@ -72,13 +69,13 @@ def test_weights_that_are_not_finite_are_never_saved(tmp_path):
     state = initial()
     state.parameters["head/output/bias"][0] = np.inf
     with pytest.raises(UserError, match="weights are not finite"):
-        loop.Checkpoints(RunDirectory(tmp_path), tiny.trained().spec).save(state)
+        Checkpoints(RunDirectory(tmp_path), tiny.trained().spec).save(state)
     assert not any(tmp_path.iterdir())
 
 
 def test_checkpoints_of_other_arrays_are_refused(tmp_path):
     stop(tmp_path, 1)
-    checkpoints = loop.Checkpoints(RunDirectory(tmp_path), tiny.trained().spec)
+    checkpoints = Checkpoints(RunDirectory(tmp_path), tiny.trained().spec)
     with pytest.raises(UserError, match=r"other arrays \(average/head"):
         checkpoints.restore(initial()._replace(average={}))
 
@@ -120,23 +117,3 @@ def test_tensorboard_gets_the_same_records(tmp_path):
     ]
     assert found == [pytest.approx(record) for record in read_metrics(tmp_path / "metrics.jsonl")]
     assert [record["epoch"] for record in found] == [1, 2]
-
-
-def test_micro_batches_add_up_to_the_whole_batch():
-    finals = []
-    for parts in (1, 2):
-        schedule = dataclasses.replace(SCHEDULE, micro_batches=parts)
-        state = initial(schedule)
-        for batch in np.arange(16).reshape(2 * parts, -1):
-            state, _ = descent(schedule).step(
-                state, np.uint32([0, 0]), VECTORS[batch], LABELS[batch]
-            )
-        finals.append(jax.device_get(state.parameters))
-    for name, value in initial().parameters.items():
-        np.testing.assert_allclose(finals[0][name], finals[1][name], atol=1e-6)
-        assert abs(finals[0][name] - value).max() > 1e-3
-
-
-def test_a_batch_that_cannot_be_split_is_refused():
-    with pytest.raises(UserError, match="multiple of 3"):
-        fitted(Schedule(batch_size=16, micro_batches=3), 100)

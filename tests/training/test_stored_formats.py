@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import skeljax
-from skeljax.storage.workdir import WorkDirectory, from_json, load_scores
-from skeljax.training.trainer import Trainer
+from skeljax import report
+from skeljax.errors import UserError
+from skeljax.storage.workdir import WorkDirectory, load_scores
+from tests.fixtures.write import LONGER
 from tests.training import small
 
 pytestmark = pytest.mark.parametrize("name", ["format1"])
@@ -28,8 +30,17 @@ def test_a_stored_model_gives_the_stored_probabilities(name):
 def test_a_stored_checkpoint_is_continued(name, tmp_path, capsys):
     workdir = WorkDirectory(shutil.copytree(FIXTURES / name / "work", tmp_path / "work"))
     shutil.rmtree(workdir.run("gcn").model)
-    recipe = from_json(workdir.record()["recipe"])
-    assert Trainer(recipe, small.dataset(), workdir.path).train(["gcn"])["unfinished"] == []
+    # The command that wrote it, although some defaults have changed since.
+    assert small.trainer(workdir.path, LONGER).train(["gcn"])["unfinished"] == []
     assert "gcn: resuming at step 95 of 100" in capsys.readouterr().err
     # Loosely, since a later version may draw other batches and augmentations.
     small.assert_same_weights(workdir.path, FIXTURES / name / "work", 0.02, ["gcn"])
+
+
+def test_a_stored_directory_refuses_another_command_and_is_reported(name, tmp_path):
+    workdir = shutil.copytree(FIXTURES / name / "work", tmp_path / "work")
+    for change in ({"seed": 1}, {"inputs.scale": False}, {"reading.repair": name == "format1"}):
+        with pytest.raises(UserError, match="another config"):
+            small.trainer(workdir, LONGER | change)
+    report.main([f"--workdir={workdir}"])
+    assert "19 test clips" in (workdir / "report.html").read_text()

@@ -10,12 +10,17 @@ from unittest import mock
 import pytest
 
 from skeljax.errors import UserError
+from skeljax.recipes.planning import plan
 from skeljax.settings.spec import Trained
+from skeljax.storage.records import as_json, recipe_from
 from skeljax.storage.run import RunDirectory
-from skeljax.storage.workdir import WorkDirectory, as_json, from_json
-from skeljax.training import evaluation, passes
-from skeljax.training.trainer import Trainer, record_results
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.tasks import passes
+from skeljax.tasks.fisher import FisherClassification
+from skeljax.training import evaluation, results
 from tests.training import small
+
+UNTRAINED = {key: None for key in small.SETTINGS if key.startswith("schedule.")}
 
 
 def stored_results(workdir):
@@ -34,11 +39,13 @@ def refused(folder, message):
 def test_breaks_in_every_stage_change_no_bit(stopped, trained, tmp_path):
     workdir = shutil.copytree(stopped, tmp_path / "moved")
     with (
-        mock.patch.object(passes, "encoded", side_effect=KeyboardInterrupt),
+        mock.patch.object(FisherClassification, "examples", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         small.trainer(workdir).train()
-    with mock.patch.object(passes, "fit_mixtures", side_effect=AssertionError("fitted again")):
+    with mock.patch.object(
+        FisherClassification, "prepare", side_effect=AssertionError("fitted again")
+    ):
         with (
             small.at_step("tefv", 3, lambda: signal.raise_signal(signal.SIGTERM)),
             pytest.raises(SystemExit),
@@ -100,7 +107,7 @@ def test_another_config_or_source_is_refused_with_the_difference(copy):
     with refused(copy, r"another config:\n  runs.tefv.fisher.components: 1 there, 3 now\n"):
         small.trainer(copy, {"fisher.components": 3})
     with refused(copy, "another config"):  # before it looks for the data
-        Trainer.from_source(small.recipe({"seed": 1}), copy / "absent", copy)
+        plan(small.config({"seed": 1}), copy, copy / "absent")
     data = small.dataset()
     with refused(copy, r"another source:\n  training clips: 32 there, 31 now\n"):
         small.trainer(copy, data=dataclasses.replace(data, train=data.train[1:]))
@@ -109,7 +116,14 @@ def test_another_config_or_source_is_refused_with_the_difference(copy):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", '{"format": 1}', '{"format": 1, "recipe": {"runs": 1}}']
+    "text",
+    [
+        "",
+        "[]",
+        pytest.param("[" * 100_000, id="deep"),
+        '{"format": 1}',
+        '{"format": 1, "recipe": {"runs": 1}}',
+    ],
 )
 def test_a_damaged_recipe_is_named(copy, text):
     (copy / "recipe.json").write_text(text)
@@ -119,7 +133,7 @@ def test_a_damaged_recipe_is_named(copy, text):
 
 def test_a_folder_of_something_else_is_left_alone(tmp_path):
     (tmp_path / "results.json").write_text("mine")
-    with refused(tmp_path, "not of a known recipe"):
+    with refused(tmp_path, "no recipe.json says"):
         small.trainer(tmp_path)
     with refused(tmp_path, "this is a file"):
         small.trainer(tmp_path / "results.json")
@@ -127,8 +141,8 @@ def test_a_folder_of_something_else_is_left_alone(tmp_path):
 
 
 def test_a_record_from_before_a_setting_existed_is_continued(copy):
-    assert from_json(as_json(small.recipe())) == small.recipe()
-    record = WorkDirectory(copy).record()
+    assert recipe_from(as_json(small.recipe())) == small.recipe()
+    record = json.loads((copy / "recipe.json").read_text())
     del record["recipe"]["runs"]["gcn"]["schedule"]["label_smoothing"]
     (copy / "recipe.json").write_text(json.dumps(record))
     with refused(copy, "label_smoothing: 0.0 there, 0.1 now"):
@@ -139,29 +153,51 @@ def test_a_record_from_before_a_setting_existed_is_continued(copy):
 @pytest.mark.parametrize("setting", ["start_from", "reuse"])
 def test_an_origin_may_move_but_not_change(copy, tmp_path, setting):
     workdir = tmp_path / "new"
-    small.trainer(workdir, {setting: copy})
+    small.trainer(workdir, UNTRAINED | {setting: copy})
     moved = RunDirectory(copy.rename(tmp_path / "moved") / "gcn")
-    small.trainer(workdir, {setting: moved.path})
+    small.trainer(workdir, UNTRAINED | {setting: moved.path})
     spec, weights = moved.load_model()
     moved.save_model(Trained(spec, {name: value + 1 for name, value in weights.items()}))
     with refused(workdir, "checksum of the first weights"):
-        small.trainer(workdir, {setting: moved.path})
+        small.trainer(workdir, UNTRAINED | {setting: moved.path})
 
 
 def test_a_reused_run_that_could_not_be_fused_is_refused_at_once(trained, tmp_path):
     data = dataclasses.replace(small.dataset(), classes=("c", "b", "a"))
     with refused(tmp_path, "cannot be fused"):
-        small.trainer(tmp_path, {"reuse": trained}, data)
+        small.trainer(tmp_path, UNTRAINED | {"reuse": trained}, data)
 
 
 def test_results_say_that_gradients_were_accumulated(copy):
-    recipe = as_json(small.recipe({"schedule.micro_batches": 2}))
-    record_results(WorkDirectory(copy), recipe, {}, small.dataset())
-    results = stored_results(copy)
-    assert results["recipe"]["runs"]["gcn"]["schedule"]["micro_batches"] == 2
-    assert ["gcn accumulated gradients over 2 " in note for note in results["notes"]] == [True]
+    recipe = small.recipe({"schedule.micro_batches": 2})
+    results.record(WorkDirectory(copy), recipe, {}, small.dataset())
+    stored = stored_results(copy)
+    assert stored["recipe"]["runs"]["gcn"]["schedule"]["micro_batches"] == 2
+    assert ["gcn accumulated gradients over 2 " in note for note in stored["notes"]] == [True]
 
 
 def test_evaluate_explains_a_run_that_was_trained_from_arrays(copy):
     with refused(copy, "trained from arrays"):
         evaluation.evaluate(copy)
+
+
+def test_results_record_what_was_used(trained):
+    stored = stored_results(trained)
+    assert stored["precision"] == stored["recipe"]["runs"]["gcn"]["precision"] != "auto"
+    assert "a changed recipe (backbone=stgcn, " in results.describe(stored)
+
+
+def test_a_corrected_skeleton_does_not_return_the_old_model(copy):
+    data = small.dataset()
+    skeleton = dataclasses.replace(data.shape.skeleton, mirror=tuple(range(15)))
+    data = dataclasses.replace(data, shape=dataclasses.replace(data.shape, skeleton=skeleton))
+    with refused(copy, "another skeleton:\n  mirror"):
+        small.trainer(copy, data=data)
+
+
+def test_a_test_clip_that_shows_nobody_counts_as_wrong(copy):
+    data = small.dataset()
+    data.bodies[data.test[:7]] = 0  # the whole first class, which a tie would favour
+    scores = passes.score({"gcn": RunDirectory(copy / "gcn").load_model()}, data)["gcn"]
+    assert scores.metrics()["per_class"]["a"] == 0
+    assert scores.metrics()["top5"] == pytest.approx(12 / 19)

@@ -1,1 +1,28 @@
-"""The built-in backbones."""
+"""The built-in backbones, by the names that the setting `backbone` takes."""
+
+import functools
+
+from skeljax.core import extensions
+from skeljax.models.backbone import Backbone
+from skeljax.models.backbones.ctrgcn import CTRGCN
+from skeljax.models.backbones.efficientgcn import EfficientGCN, ExpandedLayer, SandglassLayer
+from skeljax.models.backbones.stgcn import STGCN
+from skeljax.models.backbones.stgcnpp import STGCNPlusPlus
+
+BACKBONES: dict[str, Backbone] = {
+    **{
+        f"efficientgcn_b{scaling}{suffix}": functools.partial(
+            EfficientGCN, scaling=scaling, layer=layer
+        )
+        for suffix, layer in (("", SandglassLayer), ("_epsep", ExpandedLayer))
+        for scaling in (0, 2, 4)
+    },
+    "stgcn": STGCN,
+    "stgcnpp": STGCNPlusPlus,
+    "ctrgcn": CTRGCN,
+}
+
+
+def find_backbone(name: str) -> Backbone:
+    """A built-in backbone, or that of an extension."""
+    return extensions.find("backbone", name, BACKBONES)

@@ -5,13 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from skeljax.models.backbone import Plan
 from skeljax.models.backbones.multiscale import MultiScale
-from skeljax.models.backbones.stgcn import STGCN
-from skeljax.models.layers import BatchNorm, Init, Pointwise, parameter, shortcut
-from skeljax.models.packing import Rows
-from skeljax.ops.products import Features, add_up, mix_by_channel
-from skeljax.skeleton import graph
+from skeljax.models.backbones.stgcn import Stack
+from skeljax.models.layers import BatchNorm, Init, Layer, Pointwise, parameter, shortcut
+from skeljax.ops.products import Features, add_up
+from skeljax.skeleton import Skeleton, graph
 
 
 class Refinement(nnx.Module):
@@ -29,25 +27,26 @@ class Refinement(nnx.Module):
         return self.relation(jnp.tanh(self.receiver(mean) - self.sender(mean).swapaxes(1, 2)))
 
 
-class SpatialUnit(nnx.Module):
+class SpatialUnit(Layer):
     """Unlike the other backbones, the graph's first joint axis is the receiver."""
 
     def __init__(self, inputs: int, outputs: int, adjacency: np.ndarray, init: Init):
         self.subsets = nnx.List([Refinement(inputs, outputs, init) for _ in adjacency])
-        self.adjacency = parameter(adjacency)
+        self.adjacency = parameter(adjacency, by_joint=True)
         self.alpha = parameter(np.zeros(1))
         self.norm = BatchNorm(np.full(outputs, 1e-6))
         self.shortcut = shortcut(inputs, outputs, init)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
+    def __call__(self, x: Features) -> Features:
         # The projections are affine, so the mean over time can come before them.
         mean = x.mean(2, keepdims=True)
         alpha, adjacency = self.alpha[...].astype(x.dtype), self.adjacency[...].astype(x.dtype)
+        mix = self.context.forms.mix_by_channel
         parts = (
-            mix_by_channel(alpha * subset(mean) + shared[..., None], subset.value(x))
+            mix(alpha * subset(mean) + shared[..., None], subset.value(x))
             for subset, shared in zip(self.subsets, adjacency, strict=True)
         )
-        return self.norm(add_up(parts), rows) + self.shortcut(x, rows)
+        return self.norm(add_up(parts)) + self.shortcut(x)
 
 
 class TemporalUnit(nnx.Module):
@@ -55,20 +54,21 @@ class TemporalUnit(nnx.Module):
         self.branches = MultiScale(width, 5, (1, 2), stride, init)
         self.norm = BatchNorm(init.rng.normal(1, 0.02, width))
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        return self.norm(self.branches(x, rows), rows)
+    def __call__(self, x: Features) -> Features:
+        return self.norm(self.branches(x))
 
 
-class CTRGCN(STGCN):
+class CTRGCN(Stack):
     """ST-GCN's stack, with a graph for each clip and channel, and an input norm for each slot."""
 
     scheme = "he"
+    packable = True
     tells_slots_apart = True
 
-    def spatial_unit(self, inputs: int, outputs: int, plan: Plan, init: Init) -> nnx.Module:
-        return SpatialUnit(inputs, outputs, graph.in_out(plan.skeleton), init)
+    def spatial_unit(self, inputs: int, outputs: int, skeleton: Skeleton, init: Init) -> nnx.Module:
+        return SpatialUnit(inputs, outputs, graph.in_out(skeleton), init)
 
-    def temporal_unit(self, width: int, stride: int, init: Init) -> nnx.Module:
+    def temporal_unit(self, width: int, stride: int, skeleton: Skeleton, init: Init) -> nnx.Module:
         return TemporalUnit(width, stride, init)
 
     def head_deviation(self, classes: int) -> float:

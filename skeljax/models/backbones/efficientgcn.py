@@ -10,7 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from skeljax.models import streams
-from skeljax.models.backbone import Backbone, Plan
+from skeljax.models.backbone import Clips, as_clips, as_rows
 from skeljax.models.layers import (
     BatchNorm,
     DepthwiseConv,
@@ -22,7 +22,6 @@ from skeljax.models.layers import (
     shortcut,
     swish,
 )
-from skeljax.models.packing import Rows
 from skeljax.ops.products import Features
 from skeljax.skeleton import Skeleton, graph
 
@@ -36,8 +35,8 @@ class GraphLayer(nnx.Module):
         self.conv = GraphConv(inputs, outputs, adjacency, "importance", init)
         self.shortcut = shortcut(inputs, outputs, init)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        return swish(self.conv(x, rows) + self.shortcut(x, rows))
+    def __call__(self, x: Features) -> Features:
+        return swish(self.conv(x) + self.shortcut(x))
 
 
 class SandglassLayer(nnx.Module):
@@ -52,9 +51,9 @@ class SandglassLayer(nnx.Module):
         self.last = Normed(DepthwiseConv(width, TAPS, init, stride), init)
         self.shortcut = shortcut(width, width, init, stride)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        narrow = self.reduce(swish(self.first(x, rows)), rows)
-        return self.last(swish(self.expand(narrow, rows)), rows) + self.shortcut(x, rows)
+    def __call__(self, x: Features) -> Features:
+        narrow = self.reduce(swish(self.first(x)))
+        return self.last(swish(self.expand(narrow))) + self.shortcut(x)
 
 
 class ExpandedLayer(nnx.Module):
@@ -68,9 +67,9 @@ class ExpandedLayer(nnx.Module):
         self.reduce = Normed(Pointwise(2 * width, width, init), init)
         self.shortcut = shortcut(width, width, init, stride)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        wide = swish(self.depthwise(swish(self.expand(x, rows)), rows))
-        return self.reduce(wide, rows) + self.shortcut(x, rows)
+    def __call__(self, x: Features) -> Features:
+        wide = swish(self.depthwise(swish(self.expand(x))))
+        return self.reduce(wide) + self.shortcut(x)
 
 
 TemporalLayer = type[SandglassLayer] | type[ExpandedLayer]
@@ -85,13 +84,14 @@ class JointAttention(nnx.Module):
         self.joint_gate = Pointwise(width // reduction, width, init)
         self.norm = BatchNorm(init.gain(width))
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        frames = x.shape[2]
-        profiles = jnp.concatenate([x.mean(1), x.mean(2)], 1)[:, None]
-        hidden = jax.nn.hard_swish(self.squeeze(profiles, rows))
+    def __call__(self, x: Features) -> Features:
+        frames, layer = x.shape[2], self.squeeze.layer
+        # Projected apart: JAX 0.10's GPU compiler cannot tile a product of the joined profiles.
+        profiles = jnp.concatenate([layer.linear(x.mean(axis)[:, None]) for axis in (1, 2)], 2)
+        hidden = jax.nn.hard_swish(self.squeeze.norm(profiles, shift=layer.bias[...]))
         by_frame = jax.nn.sigmoid(self.frame_gate(hidden[:, :, :frames]))
         by_joint = jax.nn.sigmoid(self.joint_gate(hidden[:, :, frames:])).swapaxes(1, 2)
-        return swish(self.norm(x * by_frame * by_joint, rows) + x)
+        return swish(self.norm(x * by_frame * by_joint) + x)
 
 
 class Stage(nnx.Module):
@@ -110,9 +110,9 @@ class Stage(nnx.Module):
         self.temporal = nnx.List([layer(width, 1 if i else stride, init) for i in range(depth)])
         self.attention = JointAttention(width, layer.reduction, init)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
+    def __call__(self, x: Features) -> Features:
         for layer in (self.graph, *self.temporal, self.attention):
-            x = layer(x, rows)
+            x = layer(x)
         return x
 
 
@@ -125,21 +125,41 @@ class Branch(nnx.Module):
         self.temporal = Normed(TemporalConv(STEM, TAPS, init), init)
         self.stages = nnx.List(stages)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        x = self.graph(self.norm(x, rows), rows)
-        x = swish(self.temporal(x, rows) + x)
+    def __call__(self, x: Features) -> Features:
+        x = self.graph(self.norm(x))
+        x = swish(self.temporal(x) + x)
         for stage in self.stages:
-            x = stage(x, rows)
+            x = stage(x)
         return x
 
 
-class EfficientGCN(Backbone):
-    """EfficientGCN-Bφ, where φ is `scaling`: three input branches, then two shared stages."""
+class EfficientGCN(nnx.Module):
+    """EfficientGCN-Bφ: three input branches, then two shared stages.
 
+    Args:
+        skeleton: The joints and their tree.
+        channels: The coordinates of a joint.
+        branch_channels: The width of each branch, if modules in front of it change that.
+        scaling: φ, which is 0, 2 or 4 in the paper.
+        layer: The kind of temporal layer.
+        rngs: For the initial weights.
+    """
+
+    packable = True
+    frame_stride = 4
     head_dropout = 0.25
 
-    def __init__(self, plan: Plan, scaling: int = 0, layer: TemporalLayer = SandglassLayer):
-        init, adjacency = Init(plan.rng), graph.efficientgcn(plan.skeleton)
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        channels: int = 3,
+        *,
+        branch_channels: int = 0,
+        scaling: int = 0,
+        layer: TemporalLayer = SandglassLayer,
+        rngs: nnx.Rngs,
+    ):
+        init, adjacency = Init.of(rngs), graph.efficientgcn(skeleton)
         # `round` takes ties to even, which is why B0's branches have no temporal layers.
         sizes = [
             (max(16, 16 * round(width * 1.2**scaling / 16)), round(depth * 1.35**scaling), stride)
@@ -152,11 +172,10 @@ class EfficientGCN(Backbone):
                 Stage(sizes[first][0], sizes[first + 1], layer, adjacency, init),
             ]
 
-        self.inputs = nnx.List(
-            [Branch(plan.inputs, stages(STEM, 0), adjacency, init) for _ in range(3)]
-        )
+        width = branch_channels or 2 * channels
+        self.inputs = nnx.List([Branch(width, stages(STEM, 0), adjacency, init) for _ in range(3)])
         self.stages = nnx.List(stages(3 * sizes[1][0], 2))
-        self.channels = sizes[-1][0]
+        self.skeleton, self.output_channels = skeleton, sizes[-1][0]
 
     @staticmethod
     def branches(x: Float[Array, "R V T C"], skeleton: Skeleton) -> list[Array]:
@@ -174,9 +193,12 @@ class EfficientGCN(Backbone):
     def head_deviation(self, classes: int) -> float:
         return 0.001
 
-    def __call__(self, branches: Sequence[Features], rows: Rows) -> Features:
-        outputs = [branch(x, rows) for branch, x in zip(self.inputs, branches, strict=True)]
+    def __call__(self, x: Clips) -> Clips:
+        return as_clips(self.from_branches(self.branches(as_rows(x), self.skeleton)), len(x))
+
+    def from_branches(self, branches: Sequence[Features]) -> Features:
+        outputs = [branch(x) for branch, x in zip(self.inputs, branches, strict=True)]
         x = jnp.concatenate(outputs, -1)
         for stage in self.stages:
-            x = stage(x, rows)
+            x = stage(x)
         return x

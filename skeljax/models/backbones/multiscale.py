@@ -9,7 +9,6 @@ import numpy as np
 from flax import nnx
 
 from skeljax.models.layers import Init, Normed, Pointwise, TemporalConv
-from skeljax.models.packing import Rows
 from skeljax.ops import products
 from skeljax.ops.products import Features
 
@@ -33,8 +32,8 @@ class MultiScale(nnx.Module):
         self.direct = Pointwise(width, narrow, init, stride)
         self.splits, self.stride = tuple(np.cumsum(widths).tolist()), stride
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        *parts, pooled = jnp.split(jax.nn.relu(self.reduce(x, rows)), self.splits, -1)
+    def __call__(self, x: Features) -> Features:
+        *parts, pooled = jnp.split(jax.nn.relu(self.reduce(x)), self.splits, -1)
         branches = [conv(part) for conv, part in zip(self.convs, parts, strict=True)]
         # After a ReLU, the zeros outside the clip never change a maximum.
         maximum = functools.reduce(jnp.maximum, products.taps(pooled, 3, self.stride))

@@ -6,11 +6,9 @@ import dataclasses
 import jax
 from flax import nnx
 
-from skeljax.models.backbone import Plan
 from skeljax.models.backbones.multiscale import MultiScale
-from skeljax.models.backbones.stgcn import STGCN
+from skeljax.models.backbones.stgcn import Stack
 from skeljax.models.layers import BatchNorm, GraphConv, Init, Normed, Pointwise, shortcut
-from skeljax.models.packing import Rows
 from skeljax.ops.products import Features
 from skeljax.skeleton import Skeleton, graph
 
@@ -30,8 +28,8 @@ class SpatialUnit(nnx.Module):
         self.conv = GraphConv(inputs, outputs, adjacency, "adjacency", init)
         self.shortcut = shortcut(inputs, outputs, init)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        return self.conv(x, rows) + self.shortcut(x, rows)
+    def __call__(self, x: Features) -> Features:
+        return self.conv(x) + self.shortcut(x)
 
 
 class TemporalUnit(nnx.Module):
@@ -40,19 +38,20 @@ class TemporalUnit(nnx.Module):
         self.norm = BatchNorm(init.gain(width))
         self.merge = Normed(Pointwise(width, width, init), init)
 
-    def __call__(self, x: Features, rows: Rows) -> Features:
-        return self.merge(jax.nn.relu(self.norm(self.branches(x, rows), rows)), rows)
+    def __call__(self, x: Features) -> Features:
+        return self.merge(jax.nn.relu(self.norm(self.branches(x))))
 
 
-class STGCNPlusPlus(STGCN):
+class STGCNPlusPlus(Stack):
     """ST-GCN with a learned graph, a shortcut around it, and a multi-branch temporal unit."""
 
     scheme = "uniform"
+    packable = True
 
-    def spatial_unit(self, inputs: int, outputs: int, plan: Plan, init: Init) -> nnx.Module:
-        return SpatialUnit(inputs, outputs, plan.skeleton, init)
+    def spatial_unit(self, inputs: int, outputs: int, skeleton: Skeleton, init: Init) -> nnx.Module:
+        return SpatialUnit(inputs, outputs, skeleton, init)
 
-    def temporal_unit(self, width: int, stride: int, init: Init) -> nnx.Module:
+    def temporal_unit(self, width: int, stride: int, skeleton: Skeleton, init: Init) -> nnx.Module:
         return TemporalUnit(width, stride, init)
 
     def head_deviation(self, classes: int) -> float:

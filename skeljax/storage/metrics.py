@@ -1,30 +1,14 @@
-"""What a job shows while it runs, and the metrics that it keeps."""
+"""The metrics that a run keeps while it trains."""
 
 import contextlib
 import json
 import struct
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from skeljax.core import files
-from skeljax.runtime import hosts
 from skeljax.storage.checkpoint import unwritable
-
-
-def progress_bar(name: str, clips: int, done: int = 0) -> tqdm:
-    """Shows clips/s and the time left. A log file gets few updates."""
-    return tqdm(
-        desc=name,
-        total=clips,
-        initial=done,
-        unit=" clips",
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        disable=not hosts.is_leader(),
-    )
 
 
 def read_metrics(path: Path) -> list[dict[str, float]]:

@@ -1,0 +1,279 @@
+"""From a config to a checked recipe. A setting that would do nothing is an error."""
+
+import dataclasses
+import difflib
+from pathlib import Path
+from typing import Any
+
+from skeljax.errors import UserError, require_choice
+from skeljax.models.backbone import settings_class
+from skeljax.models.backbones import BACKBONES, find_backbone
+from skeljax.models.streams import STREAMS
+from skeljax.presets import all_settings
+from skeljax.recipes.config import CHOSEN_WITH_THE_CONFIG, Config, load_config
+from skeljax.settings import GROUPS, Job, Network
+from skeljax.settings.fields import Setting, settings_of
+from skeljax.settings.idle import idle_settings, without_idle
+from skeljax.settings.recipe import Recipe, Run
+from skeljax.settings.schedule import LARGE
+from skeljax.settings.spec import Spec
+
+# These choose a repeat or a split of a recipe, and leave it the same recipe.
+_NOT_CHANGES = ("name", "seed", "fold", "folds", "validation", "reading.skeleton", "reading.split")
+_OF_A_MODEL = ("bodies", "slots", "max_frames", "repair")  # the rest of `reading` describes files
+_RATES = {"sgd": 0.1}  # for an optimiser that is chosen alone; any other gets 0.001
+_UNUSED = {
+    "fisher": "there is no Fisher head without tefv",
+    "head": "there is no Fisher head without tefv",
+    "tuning": "tune is off",
+    "backbone": "every stream names its own backbone",
+    "runs": "there is no such run, or it has no such setting",
+}
+
+
+def resolve(config: Config, clips: int = 0, origin: Spec | None = None) -> Recipe:
+    """The runs that a config asks for: for each [BACKBONE:]STREAM a backbone, and perhaps TEFV.
+
+    Args:
+        config: From `load_config`.
+        clips: The number of training clips, which decides epochs, batches and a custom dataset's
+            networks. While it is 0, those are left open.
+        origin: The model that `start_from` or `reuse` names.
+    """
+    is_open = config.values["size"] == "small" and "small" not in config.choice.lower()
+    if config.values["dataset"] == "custom" and is_open and clips >= LARGE:
+        config = load_config(f"{config.path}:{config.choice},large", config.overrides)
+    reader = _Reader(config, clips, origin)
+    recipe = reader.recipe()
+    for key, reason in reader.unused().items():
+        # An override may leave a config's own setting idle, as fewer epochs do its milestones.
+        alone = dataclasses.replace(config, overrides={})
+        if key in config.overrides or (
+            not config.is_packaged and key in _Reader(alone, clips, None).unused()
+        ):
+            raise UserError(f"The setting {key} would do nothing, since {reason}. Leave it out.")
+    return recipe
+
+
+class _Reader:
+    """Reads a recipe out of a config, and notes which settings had an effect."""
+
+    def __init__(self, config: Config, clips: int, origin: Spec | None):
+        self.config, self.clips, self.origin = config, clips, origin
+        self.values, self.used = config.values, {"name", *CHOSEN_WITH_THE_CONFIG}
+        self.reasons: dict[str, str] = {}
+        self.read_for_run: set[str] = set()  # They count as used if they are not idle in it.
+        self.job = Job(**self.read(settings_of(Job), ""))
+        self.read_for_run -= {"backbone", "task", "losses", "precision"}  # until a run takes them
+        self.runs: list[Run] = []
+        self.fused: dict[str, float] = {}
+        _check(self.job, self.values["dataset"])
+        self.reading = self.group("reading", taken=self.reused("reading", *_OF_A_MODEL))
+        for index, entry in enumerate(self.job.streams):
+            self.add_stream(entry, self.job.fusion[index] if self.job.fusion else 1.0)
+
+    def recipe(self) -> Recipe:
+        config, job = self.config, vars(self.job)
+        changes = [
+            f"{key}={value}"
+            for key, value in config.overrides.items()
+            if key not in _NOT_CHANGES and str(value) != str((config.preset | config.file).get(key))
+        ]
+        return Recipe(
+            **{key: self.values[key] for key in ("name", "paper", "dataset")},
+            **{
+                field.name: job[field.name]
+                for field in dataclasses.fields(Recipe)
+                if field.name in job
+            },
+            reading=self.reading,
+            runs=tuple(self.runs),
+            fusions={"fused": self.fused},
+            changes=tuple(changes if config.is_packaged else [config.path.name, *changes]),
+        )
+
+    def unused(self) -> dict[str, str]:
+        """The settings that the file or the user gave to no effect, and why."""
+        known = all_settings()
+        for backbone in BACKBONES.values():
+            known |= settings_of(settings_class(backbone), "network.")
+        unused = {}
+        for key in (self.config.file | self.config.overrides).keys() - self.used:
+            if key not in known and not key.startswith("runs."):
+                names = sorted({*known, *self.used})
+                endings = [name for name in names if name.endswith(f".{key}")]
+                near = endings or difflib.get_close_matches(key, names, 3)
+                hint = f" Did you mean {' or '.join(near)}?" if near else ""
+                raise UserError(f"There is no setting {key}.{hint}")
+            backbones = " or ".join(dict.fromkeys(run.network.backbone for run in self.runs))
+            unused[key] = self.reasons.get(key) or _UNUSED.get(
+                key.partition(".")[0], f"it is not a setting of {backbones}"
+            )
+        return unused
+
+    def read(
+        self,
+        settings: dict[str, Setting],
+        prefix: str,
+        run: str = "",
+        taken: dict[str, Any] | None = None,
+        defaults: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The values of some settings. Those `taken` from a reused model cannot be changed."""
+        found = {}
+        for name, setting in settings.items():
+            key = self.key(prefix + name, run)
+            fallback = (defaults or {}).get(name, setting.default)
+            found[name] = setting.parse(self.values.get(key, fallback), key)
+            if taken and taken.get(name, found[name]) != found[name]:
+                found[name] = taken[name]
+                self.reasons[key] = f"reuse takes it from {self.job.reuse}, as {taken[name]!r}"
+            else:
+                self.read_for_run.add(key)
+            if key != prefix + name:
+                self.reasons[prefix + name] = "every run has a value of its own"
+        return found
+
+    def key(self, key: str, run: str) -> str:
+        """A run's own setting comes before the one for all runs."""
+        return own if (own := f"runs.{run}.{key}") in self.values else key
+
+    def group(self, group: str, run: str = "", taken: dict[str, Any] | None = None) -> Any:
+        values = self.read(settings_of(GROUPS[group]), f"{group}.", run, taken)
+        return GROUPS[group](**values)
+
+    def reused(self, group: str, *names: str) -> dict[str, Any]:
+        stored = vars(getattr(self.origin, group)) if self.origin and self.job.reuse else {}
+        return {name: value for name, value in stored.items() if name in names or not names}
+
+    def network(self, entry: str, run: str) -> Network:
+        named, _, stream = entry.rpartition(":")
+        backbone, before = named or self.job.backbone, self.origin and self.origin.network
+        require_choice("stream", stream, STREAMS)
+        if before and backbone != before.backbone:
+            backbone = before.backbone
+            self.reasons["backbone"] = f"the run to start from brings its own, {backbone}"
+        elif not named:
+            self.used.add("backbone")
+        own = settings_class(find_backbone(backbone))
+        defaults = getattr(own, "small", {}) if self.values["size"] == "small" else {}
+        taken = self.reused("network")
+        if before:
+            # Its network comes before the config's, but for modules that the config adds to it.
+            adds = any(self.config.file.get(f"network.{m}") for m in ("connectivity", "difference"))
+            stored = before.options | ({} if adds and not taken else vars(before))
+            inherited = {f"network.{name}": value for name, value in stored.items()}
+            self.values = self.values | inherited | self.config.overrides
+            stream = taken.get("stream", stream)
+        taken |= taken.get("options", {})
+        options = self.read(settings_of(own), "network.", run, taken, defaults)
+        modules = self.read(settings_of(Network), "network.", run, taken)
+        return Network(backbone, stream, options, **modules)
+
+    def add_stream(self, entry: str, weight: float) -> None:
+        job, name = self.job, entry.replace(":", "_")
+        gcn, tefv = ("gcn", "tefv") if len(job.streams) == 1 else (name, f"{name}_tefv")
+        network = self.network(entry, gcn)
+        inputs = self.group("inputs", gcn, self.reused("inputs"))
+        base = Run(gcn, network, inputs=inputs, precision=job.precision)
+        if job.reuse:
+            untrained = ("schedule", "augmentation", "task", "losses", "precision")
+            keys = (key for key in self.values if key.partition(".")[0] in untrained)
+            self.reasons |= dict.fromkeys(keys, "the run that is reused is not trained")
+        if job.tune or not job.reuse:
+            self.used |= {"task", "losses", "precision"}
+            augmentation = self.group("augmentation", gcn)
+            base = dataclasses.replace(
+                base, augmentation=augmentation, task=job.task, losses=job.losses
+            )
+        self.add(base, "" if job.reuse else "schedule", gcn)
+        self.fused[gcn] = weight
+        if job.tefv:
+            base = dataclasses.replace(base, fisher=self.group("fisher", gcn))
+            frozen = Run(tefv, network, inputs=inputs, task="fisher", precision="float32")
+            self.add(dataclasses.replace(frozen, fisher=base.fisher, parent=gcn), "head", gcn)
+            if job.tune:
+                tuned = dataclasses.replace(base, name=f"{tefv}_tuned", parent=tefv)
+                self.add(tuned, "tuning", gcn)
+            self.fused[self.runs[-1].name] = weight
+
+    def add(self, run: Run, group: str, stream: str) -> None:
+        """Adds a run with the schedule in `group`. `stream` names the run whose settings it has."""
+        if group:
+            schedule, given = self.group(group, stream), self.config.file | self.config.overrides
+            optimiser, rate = (
+                self.key(f"{group}.{n}", stream) for n in ("optimiser", "learning_rate")
+            )
+            is_other = schedule.optimiser != self.config.preset[f"{group}.optimiser"]
+            if is_other and optimiser in given and rate not in given:
+                schedule = dataclasses.replace(
+                    schedule, learning_rate=_RATES.get(schedule.optimiser, 1e-3)
+                )
+            run = dataclasses.replace(run, schedule=schedule)
+        if self.clips:
+            run = dataclasses.replace(run, schedule=run.schedule.sized_for(self.clips))
+        _check_run(run)
+        idle = {
+            self.key(name.replace("schedule.", f"{group}."), stream): reason
+            for name, (_, reason) in idle_settings(run).items()
+        }
+        self.reasons |= idle
+        self.used |= self.read_for_run - idle.keys()
+        self.read_for_run = set()
+        self.runs.append(without_idle(run))
+
+
+def _check(job: Job, dataset: str) -> None:
+    streams, fusion, origin = job.streams, job.fusion, job.start_from or job.reuse
+    _refuse(
+        {
+            "streams must name at least one stream, and each once": not streams
+            or len(set(streams)) < len(streams),
+            "fusion needs one weight for each stream, not all zero": fusion
+            and (len(fusion) != len(streams) or not any(fusion)),
+            "fusion needs at least two streams": len(fusion) == 1,
+            "losses must name at least one loss": not job.losses,
+            "tune needs tefv": job.tune and not job.tefv,
+            "reuse takes one stream, and no start_from": job.reuse
+            and (job.start_from or len(streams) > 1),
+            "start_from or reuse brings its own backbone, so streams cannot name one": origin
+            and ":" in "".join(streams),
+            "fold applies only to sbu and custom": job.fold != 1
+            and dataset not in ("sbu", "custom"),
+        }
+    )
+
+
+def _check_run(run: Run) -> None:
+    inputs, window = run.inputs, run.augmentation.window
+    _refuse(
+        {
+            "augmentation.rotate takes three angles": len(run.augmentation.rotate) != 3,
+            "network.depths needs at least one stage": run.network.options.get("depths") == (),
+            "augmentation.window needs padded or looped inputs of at least its length": window
+            and (inputs.timing not in ("pad", "hold", "loop") or window > inputs.frames),
+            "tune cannot be used with augmentation.window": window and run.fisher,
+        }
+    )
+
+
+def _refuse(mistakes: dict[str, Any]) -> None:
+    for message, made in mistakes.items():
+        if made:
+            raise UserError(f"The setting {message}.")
+
+
+def default_workdir(config: Config, repeated: bool = False) -> Path:
+    """runs/CONFIG_DATASET, with the common choices but those that a study is `repeated` over."""
+    values = config.values
+    job = Job(**{key: each.parse(values[key], key) for key, each in settings_of(Job).items()})
+    has_folds = values["dataset"] == "sbu" or job.folds or job.fold != 1
+    optional = {
+        "paper": values["paper"],
+        "validation": job.validation,
+        job.backbone: "backbone" in config.overrides,
+        f"fold{job.fold}": has_folds and not repeated,
+        f"seed{job.seed}": job.seed and not repeated,
+    }
+    words = (word for word, wanted in optional.items() if wanted)
+    return Path("runs", "_".join([values["name"], values["dataset"], *words]))
