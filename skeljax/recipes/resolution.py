@@ -231,7 +231,6 @@ def _check(job: Job, dataset: str) -> None:
             or len(set(streams)) < len(streams),
             "fusion needs one weight for each stream, not all zero": fusion
             and (len(fusion) != len(streams) or not any(fusion)),
-            "fusion needs at least two streams": len(fusion) == 1,
             "losses must name at least one loss": not job.losses,
             "tune needs tefv": job.tune and not job.tefv,
             "reuse takes one stream, and no start_from": job.reuse

@@ -72,7 +72,8 @@ def test_the_architecture_and_every_array_come_from_the_file(tmp_path, network):
     ],
 )
 def test_the_preprocessing_is_the_publications(tmp_path, capsys, backbone, name, classes, expected):
-    _, state = model(Network(backbone, options={"width": 8, "depths": (1,)}), classes=classes)
+    options = {} if "efficient" in backbone else {"width": 8, "depths": (1,)}
+    _, state = model(Network(backbone, options=options), classes=classes)
     spec = converted(tmp_path, state, name=name).spec
     inputs = spec.inputs
     assert (spec.reading.bodies, inputs.frames, inputs.timing, inputs.centre) == expected[:4]
