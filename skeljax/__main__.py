@@ -14,6 +14,7 @@ COMMANDS = (
     "fuse",
     "study",
     "report",
+    "stress",
     "show",
     "convert",
     "export",

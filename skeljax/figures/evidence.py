@@ -9,9 +9,9 @@ import numpy as np
 from skeljax.core import files
 from skeljax.core.clip import Clip
 from skeljax.core.scores import Scores, fuse
+from skeljax.data.arrays import clips_from_batch
 from skeljax.data.dataset import Dataset
 from skeljax.errors import UserError
-from skeljax.inference.inputs import clips_from_batch
 from skeljax.settings.spec import Trained
 from skeljax.storage.workdir import WorkDirectory, load_scores
 from skeljax.training import evaluation, results

@@ -4,17 +4,19 @@ Orbax's CheckpointManager is not used, since it would lose two things that are t
 host use one shared disk, and it keeps no checksums, so it cannot go back past a damaged checkpoint.
 """
 
+import contextlib
 import errno
 import hashlib
 import logging
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
+from absl import logging as absl_logging
 
 from skeljax.core import files
 from skeljax.errors import UserError
@@ -22,9 +24,6 @@ from skeljax.settings.spec import Weights, digest
 from skeljax.storage.records import FORMAT
 
 DESCRIPTION = "checkpoint.json"
-
-# Orbax logs pages of tracebacks for the errors that it also raises.
-logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
 
 
 class DamagedError(UserError):
@@ -36,12 +35,23 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    # Arrays are whole and on the host, so no process waits for another and any mesh can load them.
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
+    """Orbax logs through absl, which gives a root logger without handlers one for good. It also
+    logs pages of tracebacks for the errors that it raises. Neither may reach the user's program."""
+    placeholder, absl = logging.NullHandler(), absl_logging.get_absl_logger()
+    with contextlib.ExitStack() as stack:
+        logging.root.addHandler(placeholder)
+        stack.callback(logging.root.removeHandler, placeholder)
+        absl.addFilter(quiet := lambda record: "orbax" not in record.pathname)
+        stack.callback(absl.removeFilter, quiet)
+        import orbax.checkpoint as ocp
+
+        # Arrays are whole and on the host, so no process waits and any mesh can load them.
+        me = jax.process_index()
+        alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+        handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+        yield ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def save(path: Path, arrays: Weights, description: dict[str, Any]) -> None:
@@ -57,7 +67,8 @@ def save(path: Path, arrays: Weights, description: dict[str, Any]) -> None:
     }
     try:
         partial.mkdir(parents=True)
-        _checkpointer().save(partial / "arrays", vectors)
+        with _checkpointer() as checkpointer:
+            checkpointer.save(partial / "arrays", vectors)
         (partial / "arrays" / "commit_success.txt").write_text("")  # It names the user's folders.
         written = sorted(each for each in partial.rglob("*") if each.is_file())
         checksums = {each.relative_to(partial).as_posix(): _file_digest(each) for each in written}
@@ -104,7 +115,8 @@ def load(path: Path) -> tuple[Weights, dict[str, Any]]:
 
 
 def _read_arrays(path: Path, index: dict[str, Any]) -> Weights:
-    vectors = dict(_checkpointer().restore(path.absolute() / "arrays"))
+    with _checkpointer() as checkpointer:
+        vectors = dict(checkpointer.restore(path.absolute() / "arrays"))
     arrays = {}
     for name, (dtype, shape) in index.items():
         flat, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])

@@ -189,9 +189,9 @@ def test_results_record_what_was_used(trained):
 
 def test_a_corrected_skeleton_does_not_return_the_old_model(copy):
     data = small.dataset()
-    skeleton = dataclasses.replace(data.shape.skeleton, mirror=tuple(range(15)))
+    skeleton = dataclasses.replace(data.shape.skeleton, parents=(0,) * 15)
     data = dataclasses.replace(data, shape=dataclasses.replace(data.shape, skeleton=skeleton))
-    with refused(copy, "another skeleton:\n  mirror"):
+    with refused(copy, "another skeleton:\n  parents"):
         small.trainer(copy, data=data)
 
 
