@@ -4,16 +4,38 @@ python -m skeljax.stress --model=runs/tefv_demo
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skeljax import cli
 from skeljax.errors import UserError
 from skeljax.inference.output import Printer
 from skeljax.predict import load_model
 
+if TYPE_CHECKING:
+    from skeljax.data.dataset import Dataset
+    from skeljax.inference.model import Model
+
 _LEGEND = """\
 Percent of {clips:,} test clips. unprotected: right without repair and checks. right, refused and
 wrong: with the defaults. cured: right once the option that a refusal names is given.
 """
+
+
+def _dataset(model: "Model", path: Path, source: Path | None) -> "Dataset":
+    """The one that the model was tested on, or else the labelled clips of another source."""
+    from skeljax.data.store import open_for_scoring
+    from skeljax.storage.workdir import WorkDirectory
+    from skeljax.training.evaluation import stored_dataset
+
+    for workdir in map(WorkDirectory, (path, path.absolute().parent)):
+        if workdir.recipe.is_file():
+            record = workdir.record()
+            same = source and record.source and source.resolve() == Path(record.source).resolve()
+            if record.recipe.dataset != "custom" or same or (record.source and not source):
+                return stored_dataset(workdir, source)
+    if source is None:
+        raise UserError(f"{path} keeps no test clips. Give labelled ones with --source=PATH.")
+    return open_for_scoring(source, model.conformer.spec.reading, model.shape.skeleton)
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -27,14 +49,9 @@ def main(argv: cli.Arguments = None) -> None:
         raise UserError(f"--clips must be at least 1, not {arguments.clips}.")
 
     from skeljax.inference.robustness import Outcome, labelled_clips, outcomes
-    from skeljax.storage.workdir import WorkDirectory
-    from skeljax.training.evaluation import stored_dataset
 
     model = load_model(arguments.model)
-    workdir = WorkDirectory(arguments.model)
-    if not workdir.recipe.is_file():
-        workdir = WorkDirectory(arguments.model.absolute().parent)
-    dataset = stored_dataset(workdir, arguments.source)
+    dataset = _dataset(model, arguments.model, arguments.source)
     clips, labels = labelled_clips(model, dataset, arguments.clips)
     if arguments.json:
         printer = Printer("json", heading=False)

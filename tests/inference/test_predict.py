@@ -11,6 +11,7 @@ import skeljax
 from skeljax import predict
 from skeljax.errors import UserError
 from skeljax.inference.output import spreadsheet_text
+from skeljax.runtime import caches
 from skeljax.skeleton import load_skeleton
 from skeljax.storage.run import RunDirectory
 from tests.inference import tiny
@@ -149,3 +150,13 @@ def test_a_saved_run_predicts_without_importing_tensorflow(model, tmp_path):
     line = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
     expected = model.predict(tiny.recording(12)).probability
     assert json.loads(line)["probability"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_loading_leaves_jaxs_cache_alone(tmp_path, monkeypatch):
+    RunDirectory(tmp_path / "run").save_model(tiny.trained())
+    changed = []
+    monkeypatch.setattr(caches, "cache_compilations", lambda: changed.append(True))
+    skeljax.load(tmp_path / "run")
+    assert not changed
+    predict.load_model(tmp_path / "run")
+    assert changed

@@ -10,14 +10,15 @@ import pytest
 import skeljax
 from skeljax import predict, show, stress
 from skeljax.core.clip import Clip
+from skeljax.data import store
 from skeljax.data.appearance import Appearance
 from skeljax.data.memory import in_memory
+from skeljax.errors import UserError
 from skeljax.figures import animation
 from skeljax.inference.model import Model
 from skeljax.inference.output import Printer
 from skeljax.inference.windows import MISFIT, NO_ACTION
 from skeljax.settings import Reading
-from skeljax.training import evaluation
 from tests.inference import tiny
 
 COCO = tiny.SHAPE.skeleton
@@ -138,13 +139,15 @@ def test_stress_counts_right_wrong_and_refused_answers(monkeypatch, capsys):
     clips = [as_clip(person(20, seed)) for seed in range(8)]
     labels = [tiny.CLASSES[place] for place in (0, 1, 0, 1, 0, 0, 0, 1)]
     dataset = in_memory(clips, labels, Reading(), np.arange(8) > 3)
-    monkeypatch.setattr(evaluation, "stored_dataset", lambda *_: dataset)
+    monkeypatch.setattr(store, "open_for_scoring", lambda *_: dataset)
 
     def first_class_unless_padded(clips):
         return np.eye(3)[[0 if len(clip) <= 20 else 2 for clip in clips]]
 
     monkeypatch.setattr(knowing(), "probabilities", first_class_unless_padded)
-    stress.main(["--model=tiny", "--json"])
+    with pytest.raises(UserError, match="Give labelled ones with --source"):
+        stress.main(["--model=tiny"])
+    stress.main(["--model=tiny", "--source=clips", "--json"])
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     table = {row.pop("input"): list(row.values()) for row in lines}
     assert table["Clean"] == [0.75, 0.75, 0, 0.25, 0.75]
