@@ -66,6 +66,7 @@ _PAPER = {
     "inputs.fill_gaps": False,
     "inputs.centre": "none",
     "inputs.scale": False,
+    "network.bones": "nose",
     "schedule.warmup_epochs": 0,
     "schedule.weight_decay": 1e-4,
     "head.epochs": 100,

@@ -18,7 +18,12 @@ _LIMB_ROOTS = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 
 
 def augment(
-    batch: Batch, key: Array, augmentation: Augmentation, inputs: Inputs, shape: ClipShape
+    batch: Batch,
+    key: Array,
+    augmentation: Augmentation,
+    inputs: Inputs,
+    shape: ClipShape,
+    paired: bool = False,
 ) -> Poses:
     """Preprocesses a random view of each clip, then moves it. Unseen joints stay at zero."""
     # One draw for everything, because each call of the generator is a kernel to compile.
@@ -42,7 +47,7 @@ def augment(
         view = _whole_frames(view, batch.length[:, None], augmentation.crop_frames)
     if augmentation.crop < 1:
         inputs = dataclasses.replace(inputs, trim=0.0)  # A crop takes the place of trimming.
-    joints, seen, confidence = preprocess(batch, view, inputs, shape, augmentation.window)
+    joints, seen, confidence = preprocess(batch, view, inputs, shape, augmentation.window, paired)
 
     angles = (2 * angles - 1) * np.array(augmentation.rotate, np.float32)
     matrix = jnp.eye(shape.dimensions) * (1 + augmentation.scale * (2 * stretch - 1))[:, None]

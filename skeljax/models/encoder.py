@@ -28,6 +28,8 @@ class Encoder(nnx.Module):
         require_choice("stream", network.stream, streams.STREAMS)
         kind = find_backbone(network.backbone)
         self.stream, self.shape = network.stream, shape
+        from_nose = network.bones == "nose"
+        self.bone_tree = streams.from_the_nose(shape.skeleton) if from_nose else shape.skeleton
         self.branches = getattr(backbone.class_of(kind), "branches", None)
         example = jax.ShapeDtypeStruct((1, len(shape.skeleton), 4, shape.dimensions), jnp.float32)
         widths = [x.shape[-1] for x in jax.eval_shape(self._branches, example)]
@@ -71,8 +73,7 @@ class Encoder(nnx.Module):
     def inputs(self, pose: Features) -> tuple[list[Features], list[Features], Array | None]:
         """Each branch in the stream's coordinates and in Cartesian ones, and the confidence."""
         skeleton, axes = self.shape.skeleton, self.shape.dimensions
-        confidence = pose[..., axes:] if self.shape.has_confidence else None
-        x, confidence = streams.derive(self.stream, pose[..., :axes], confidence, skeleton)
+        x, confidence = streams.derive(self.stream, pose, self.shape, self.bone_tree)
         cartesian = self._branches(x)
         if not self.stream.endswith("_spherical"):
             return cartesian, cartesian, confidence

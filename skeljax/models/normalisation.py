@@ -13,6 +13,8 @@ from skeljax.skeleton import Skeleton
 
 Joints = Float[Array, "B M T V C"]
 Seen = Bool[Array, "B M T V 1"]
+# Alignment turns the vector from one joint to another onto an axis.
+_ALIGNED = (("spine_base", "spine_mid", 2), ("left_shoulder", "right_shoulder", 0))
 
 
 def seen_in(joints: Joints) -> Seen:
@@ -69,14 +71,20 @@ def _bone(joints: Joints, seen: Seen, skeleton: Skeleton) -> Array:
     return jnp.where(size > 0, size, _radius(joints, seen))
 
 
+def check_alignable(skeleton: Skeleton, dimensions: int) -> None:
+    needed = [joint for tail, head, _ in _ALIGNED for joint in (tail, head)]
+    if dimensions != 3 or not set(needed) <= set(skeleton.joints):
+        raise UserError(
+            f"inputs.align needs 3-D data with the joints {', '.join(needed)}. Give "
+            "--config.inputs.align=false. pyskl's recipe for 2-D data also has "
+            "--config.inputs.centre=none."
+        )
+
+
 def _align(joints: Joints, pose: Joints, skeleton: Skeleton) -> Joints:
     """Turns each clip so that the spine of `pose` lies on z, and then its shoulders on x."""
-    for tail, head, onto in (
-        ("spine_base", "spine_mid", 2),
-        ("left_shoulder", "right_shoulder", 0),
-    ):
-        if joints.shape[-1] != 3 or not {tail, head} <= set(skeleton.joints):
-            raise UserError(f"inputs.align needs 3-D data with the joints {tail} and {head}.")
+    check_alignable(skeleton, joints.shape[-1])
+    for tail, head, onto in _ALIGNED:
         start, end = (pose[:, :, :, skeleton.joints.index(name), None] for name in (tail, head))
         joints, pose = (_turn(each, end - start, onto) for each in (joints, pose))
     return joints

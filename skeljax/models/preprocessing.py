@@ -28,10 +28,14 @@ class Poses(NamedTuple):
     seen: Seen
     confidence: Float[Array, "B M T V 1"] | None
 
-    def by_body(self) -> Float[Array, "B M V T channels"]:
-        """As an encoder takes them: joints before frames, and confidence as a last channel."""
+    def by_body(self, paired: bool = False) -> Float[Array, "B M V T channels"]:
+        """As an encoder takes them: joints before frames, and confidence as a last channel.
+
+        `paired` frames become one, with the channels of both.
+        """
         parts = [self.joints] if self.confidence is None else [self.joints, self.confidence]
-        return jnp.concatenate(parts, -1).swapaxes(2, 3)
+        values = jnp.concatenate(parts, -1).swapaxes(2, 3)
+        return values.reshape(*values.shape[:3], -1, values.shape[4] * (1 + paired))
 
 
 def fixed_views(inputs: Inputs) -> list[View]:
@@ -84,9 +88,17 @@ def real_frames(batch: Batch, inputs: Inputs) -> Int[Array, " B"]:
 
 
 def preprocess(
-    batch: Batch, view: View, inputs: Inputs, shape: ClipShape, frames: int = 0
+    batch: Batch,
+    view: View,
+    inputs: Inputs,
+    shape: ClipShape,
+    frames: int = 0,
+    paired: bool = False,
 ) -> Poses:
-    """Poses of `inputs.frames` frames, or of `frames` for a window of them."""
+    """Poses of `inputs.frames` frames, or of `frames` for a window of them.
+
+    `paired` has each frame that `sample` chooses followed by the clip's next one.
+    """
     values = batch.joints
     if shape.has_confidence:
         given = (values != 0).any(-1) if batch.confidence is None else batch.confidence
@@ -96,7 +108,12 @@ def preprocess(
     if inputs.timing == "resample":
         values = _resample(values, length, view, inputs, axes)
     elif inputs.timing == "sample":
-        values = _frames_at(values, _sample(length, view, inputs)[:, None])
+        index = _sample(length, view, inputs)
+        if paired:
+            index = jnp.stack([index, jnp.minimum(index + 1, length - 1)], 2).reshape(
+                len(index), -1
+            )
+        values = _frames_at(values, index[:, None])
     else:
         frames = frames or inputs.frames
         index = jnp.round(view.start * (inputs.frames - frames)).astype(jnp.int32) + np.arange(

@@ -14,6 +14,7 @@ from skeljax.core.clip import Batch
 from skeljax.models.encoder import Bodies, Encoder
 from skeljax.models.heads import HEADS, Valid
 from skeljax.models.layers import Context
+from skeljax.models.normalisation import check_alignable
 from skeljax.models.packing import Packing
 from skeljax.models.preprocessing import View, preprocess, presence, real_frames
 from skeljax.ops import cpu, products
@@ -56,6 +57,8 @@ class Recogniser(nnx.Module):
 
     def __init__(self, spec: Spec, seed: int = 0):
         head = extensions.find("head", spec.head or ("fisher" if spec.fisher else "pooled"), HEADS)
+        if spec.inputs.align:  # Otherwise the first step finds out, when the recipe is stored.
+            check_alignable(spec.shape.skeleton, spec.shape.dimensions)
         with jax.ensure_compile_time_eval():  # The layers draw their weights with NumPy.
             rngs = nnx.Rngs(seed)
             self.spec, self.encoder = spec, Encoder(spec.network, spec.shape, rngs)
@@ -65,6 +68,8 @@ class Recogniser(nnx.Module):
                 None if spec.fisher else getattr(self.encoder.backbone, "auxiliary_loss", None)
             )
             self.auxiliary = own_loss(len(spec.classes), rngs) if own_loss else None
+        # pyskl takes motion between a clip's own frames, and samples frames only after that.
+        self.paired = spec.inputs.timing == "sample" and "motion" in spec.network.stream
         self.eval()
 
     def __call__(
@@ -95,12 +100,13 @@ class Recogniser(nnx.Module):
 
     def poses(self, batch: Batch, view: View) -> Maps:
         """One view of the clips, as the encoder takes it."""
-        return self.located(preprocess(batch, view, self.spec.inputs, self.spec.shape), batch)
+        poses = preprocess(batch, view, self.spec.inputs, self.spec.shape, paired=self.paired)
+        return self.located(poses, batch)
 
     def located(self, poses: Any, batch: Batch) -> Maps:
         """Adds where the batch's bodies and real frames are to its preprocessed `Poses`."""
         present = presence(batch, self.spec.shape.slots)
-        return Maps(poses.by_body(), present, real_frames(batch, self.spec.inputs))
+        return Maps(poses.by_body(self.paired), present, real_frames(batch, self.spec.inputs))
 
     def encode(self, poses: Bodies, context: Context) -> tuple[Bodies, dict[str, Array]]:
         self.encoder.tell(context)

@@ -1,9 +1,12 @@
 """The streams that derive from joint positions [R, V, T, C]: bones, motion, spherical values."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from skeljax.core.clip import ClipShape
 from skeljax.skeleton import Skeleton
 
 Vectors = Float[Array, "R V T C"]
@@ -34,19 +37,38 @@ def bones(x: Vectors, skeleton: Skeleton) -> Vectors:
     return jnp.where(is_centre[:, None, None], 0, x - _parents(x, skeleton))
 
 
+def from_the_nose(skeleton: Skeleton) -> Skeleton:
+    """pyskl's bones for 2-D layouts: the nose is the root, and without a neck it holds the hips."""
+    if "nose" not in skeleton.joints:
+        return skeleton
+    nose = skeleton.joints.index("nose")
+    hips = () if "neck" in skeleton.joints else ("left_hip", "right_hip")
+    pairs = zip(skeleton.joints, skeleton.rooted_at(nose).parents, strict=True)
+    parents = tuple(nose if joint in hips else parent for joint, parent in pairs)
+    return dataclasses.replace(skeleton, parents=parents)
+
+
 def derive(
-    stream: str, x: Vectors, confidence: Array | None, skeleton: Skeleton
+    stream: str, pose: Vectors, shape: ClipShape, bone_tree: Skeleton
 ) -> tuple[Vectors, Array | None]:
-    """A stream's Cartesian vectors. A difference has the mean confidence of its two ends."""
+    """A stream's Cartesian vectors. A difference has the mean confidence of its two ends.
+
+    Args:
+        stream: One of `STREAMS`.
+        pose: Coordinates and perhaps a confidence. If they come twice, the second are those of
+            the clip's next frame. Otherwise motion leads to the next frame of `pose`.
+        shape: Says which channels a joint has.
+        bone_tree: Gives the other end of each joint's bone.
+    """
+    axes, channels = shape.dimensions, shape.dimensions + shape.has_confidence
+    is_vector = np.arange(pose.shape[-1]) % channels < axes
     if stream.startswith("bone"):
-        x = bones(x, skeleton)
-        if confidence is not None:
-            confidence = (confidence + _parents(confidence, skeleton)) / 2
+        pose = jnp.where(is_vector, bones(pose, bone_tree), (pose + _parents(pose, bone_tree)) / 2)
+    now = pose[..., :channels]
     if "motion" in stream:
-        x = _following(x) - x
-        if confidence is not None:
-            confidence = (confidence + _following(confidence)) / 2
-    return x, confidence
+        then = pose[..., channels:] if pose.shape[-1] > channels else _following(now)
+        now = jnp.where(is_vector[:channels], then - now, (now + then) / 2)
+    return now[..., :axes], now[..., axes:] if shape.has_confidence else None
 
 
 def spherical(vectors: Float[Array, "... C"]) -> Float[Array, "... C"]:

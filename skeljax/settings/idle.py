@@ -20,6 +20,7 @@ def idle_settings(run: Run) -> dict[str, tuple[Any, str]]:
         (run.augmentation.crop == 1, "augmentation.crop is 1", "augmentation.crop_frames"),
         (not inputs.scale, "inputs.scale is off", "inputs.size"),
         (inputs.views == 1, "there is only one test view", "inputs.mirror_views"),
+        ("bone" not in network.stream, "the stream has no bones", "network.bones"),
         (not network.difference, "network.difference is off", "network.gap"),
         (not network.connectivity, "network.connectivity is off", "network.attention"),
         (

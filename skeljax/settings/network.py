@@ -18,6 +18,11 @@ class Network:
     stream: str = "joint"
     # The fields of the backbone's own `Settings`. Users set them as network.NAME too.
     options: dict[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    bones: str = setting(
+        "tree",
+        "A bone stream follows the layout's tree, or leads away from a nose as in the papers.",
+        ("tree", "nose"),
+    )
     connectivity: bool = setting(False, "Adds natural and implicit connections to each joint.")
     difference: bool = setting(False, "Adds long-range differences between frames.")
     gap: int = setting(5, "The frames between the ends of such a difference.", within=_POSITIVE)

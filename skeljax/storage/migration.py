@@ -56,6 +56,8 @@ def earlier_defaults(stored: Recipe) -> dict[str, Any]:
         group, name = key.split(".")
         if getattr(groups[group], name) == value:
             kept[key] = value
+    if stored.paper and any("bone" in run.network.stream for run in stored.runs):
+        kept["network.bones"] = "tree"
     if first.network.options.get("initialisation") == "authors":  # as in its earliest directories
         kept["network.initialisation"] = "authors"
         if (fisher := stored.runs[-1].fisher) and fisher.components == 2:

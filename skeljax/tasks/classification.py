@@ -79,7 +79,7 @@ class Classification:
         if key is None:
             poses = model.poses(examples, fixed_views(inputs)[0])
         else:
-            augmented = augment(examples, key, self.run.augmentation, inputs, shape)
+            augmented = augment(examples, key, self.run.augmentation, inputs, shape, model.paired)
             poses = model.located(augmented, examples)
         context = context_for(hardware, hardware.precision(self.run.precision))
         rows = model.packed_rows(bodies, len(examples.length), hardware)

@@ -111,7 +111,11 @@ def test_the_papers_recipes_on_real_clips(request, shared, recipe):
     ("config", "shape", "settings"),
     [
         ("ctrgcn.py:ntu60_xsub,paper", NTU, {"network.depths": (1,)}),
-        ("stgcnpp.py:ntu60_xsub,paper", NTU, {"network.depths": (1,), "inputs.views": 2}),
+        (
+            "stgcnpp.py:ntu60_xsub,paper",
+            NTU,
+            {"network.depths": (1,), "inputs.views": 2, "streams": "joint,bone_motion"},
+        ),
         ("best.py", NTU, {"network.depths": (1,), "streams": "stgcnpp:joint", "fusion": (1.0,)}),
         # Scaled clips, where rounding must not give the centre's zero vector a direction.
         ("connectivity.py", NTU, {"network.depths": (1,), "streams": "joint_spherical"}),

@@ -1,5 +1,7 @@
 """The authors' choices of frames and joints, against their rules as stated here in NumPy."""
 
+import json
+
 import jax
 import numpy as np
 import pytest
@@ -9,7 +11,10 @@ from skeljax.core.clip import Clip, ClipShape
 from skeljax.errors import UserError
 from skeljax.models.augmentation import augment
 from skeljax.models.preprocessing import fixed_views
-from skeljax.settings import Augmentation, Inputs
+from skeljax.models.recogniser import Recogniser
+from skeljax.models.streams import from_the_nose
+from skeljax.settings import Augmentation, Inputs, Network
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import Skeleton, load_skeleton
 from tests.models.test_preprocessing import COCO, NTU, RAW, augmented, jitted, person, poses
 
@@ -130,6 +135,44 @@ def test_a_mirrored_crop_keeps_the_origin_of_the_clips_start():
         for centre in ("none", "clip_start")
     )
     np.testing.assert_allclose(centred, plain - joints[0, 2, 0] * [-1, 1], atol=1e-6)
+
+
+@pytest.mark.reference
+@pytest.mark.parametrize("layout", ["coco17", "openpose18", "ntu25"])
+def test_pyskls_bones(shared, layout):
+    tables = json.loads((shared / "reference/data/graphs.json").read_text())[layout]
+    variants = [each for name, each in tables["variants"].items() if "pyskl" in name]
+    expected = tables["parents"] if layout == "ntu25" else variants[0]
+    assert list(from_the_nose(load_skeleton(layout)).parents) == expected
+
+
+@pytest.mark.parametrize("length", [5, 11, 30])
+def test_pyskl_derives_a_stream_before_it_samples(length):
+    rng = np.random.default_rng(0)
+    joints, sure = person(length)[0], rng.uniform(0.1, 1, (length, 17))
+    partner = [0, 0, 0, 1, 2, 0, 0, 5, 6, 7, 8, 0, 0, 11, 12, 13, 14]
+    bones, bones_sure = joints - joints[:, partner], (sure + sure[:, partner]) / 2
+    motion = np.diff(bones, axis=0, append=bones[-1:])
+    motion_sure = (bones_sure + np.concatenate([bones_sure[1:], bones_sure[-1:]])) / 2
+
+    inputs = RAW(8, "sample", views=3)
+    network = Network("stgcn", "bone_motion", {"width": 6, "depths": (1,)}, bones="nose")
+    model = Recogniser(Spec(COCO, ("a", "b"), inputs=inputs, network=network))
+    view, batch = (
+        fixed_views(inputs)[1],
+        COCO.batch([Clip(joints[None], COCO.skeleton, sure[None])]),
+    )
+    (found,), _, found_sure = jax.jit(
+        lambda batch: model.encoder.inputs(model.poses(batch, view).values[0])
+    )(batch)
+    chosen = moments(jitted(clocks([length]), view, inputs, STICK))[0].astype(int)
+    np.testing.assert_allclose(found[0].swapaxes(0, 1), motion[chosen], atol=1e-6)
+    np.testing.assert_allclose(found_sure[0, ..., 0].T, motion_sure[chosen], atol=1e-6)
+
+
+def test_a_model_that_cannot_align_its_clips_is_refused_with_the_remedy():
+    with pytest.raises(UserError, match=r"--config\.inputs\.align=false"):
+        Recogniser(Spec(COCO, ("a", "b"), inputs=Inputs(align=True)))
 
 
 def test_swapping_sides_negates_nothing():
