@@ -13,12 +13,23 @@ from skeljax.fisher import fisher_vectors, fit_gmms
 from skeljax.inference.model import Model
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
-from skeljax.runtime import sharding
-from skeljax.settings import Augmentation, Inputs, Network, Schedule
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
+from skeljax.runtime.hardware import Hardware
+from skeljax.settings import Inputs, Network, Schedule
+from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
-from skeljax.training.step import Descent
-from skeljax.training.trainer import backbone_forward
+from skeljax.tasks import task_of
+from skeljax.tasks.classification import Targets
+from skeljax.training.step import TrainStep
+
+
+def schedule(batch: int) -> Schedule:
+    """That of the default recipe which has batches of about this size, with the peer's SGD."""
+    dataset, clips = ("ntu60_xsub", 40_091) if batch >= 64 else ("nw_ucla", 1020)
+    settings = {"schedule.optimiser": "sgd", "schedule.batch_size": batch}
+    return resolve(load_config(f"configs/tefv.py:{dataset}", settings), clips).runs[0].schedule
 
 
 def _recogniser(case: Case) -> Recogniser:
@@ -30,32 +41,32 @@ def _recogniser(case: Case) -> Recogniser:
     return Recogniser(Spec(shape, classes, inputs=Inputs(case.frames), network=network))
 
 
-def bare_step(
-    model: Recogniser, order: Order, augmentation: Augmentation, batch: Batch
-) -> Callable[[], Any]:
+def bare_step(program: TrainStep, batch: Batch) -> Callable[[], Any]:
     """A whole training step, again and again on a batch that is already on the device."""
-    forward = backbone_forward(model, order, augmentation)
-    descent = Descent(model, forward, Schedule(epochs=1, learning_rate=0.01), steps=10_000)
-    state, key = sharding.replicate((descent.initial(weights_of(model)), jax.random.PRNGKey(0)))
-    inputs = sharding.split((batch, np.zeros(order.batch_size, np.int32)))
+    hardware, clips = program.task.hardware, len(batch.length)
+    initial = program.initial(weights_of(program.model))
+    state, key = hardware.replicate((initial, np.zeros(2, np.uint32)))
+    targets = Targets(np.zeros(clips, np.int32), np.ones(clips, np.float32))
+    inputs = hardware.split((batch, targets))
 
     def step() -> None:
         nonlocal state
-        state, metrics = descent.step(state, key, *inputs)
-        metrics.block_until_ready()
+        state, metrics = program.update(state, key, *inputs)
+        jax.block_until_ready(metrics)
 
     return step
 
 
-def build(case: Case) -> Callable[[], Any]:
+def build(case: Case, precision: str = "float32") -> Callable[[], Any]:
     """Unlike the peer's, each of these resamples and normalises its clips as well."""
     recogniser, joints = _recogniser(case), case.joints()
     if case.work == "train":
+        run = Run("gcn", recogniser.spec.network, schedule(case.batch), precision=precision)
         order = Order(np.arange(case.batch), case.bodies, case.batch, 0)
-        batch = Batch(joints, None, np.full(case.batch, case.frames, np.int32))
-        return bare_step(recogniser, order, Augmentation(), batch)
-    trained = Trained(recogniser.spec, weights_of(recogniser))
-    model = Model({"gcn": trained}, [1], "float32" if sharding.on_cpu() else "bfloat16")
+        program = TrainStep(recogniser, task_of(run, Hardware.here()), 10_000, order.most_bodies)
+        joints = joints[order.epoch(0)[0]]
+        return bare_step(program, Batch(joints, None, np.full(case.batch, case.frames, np.int32)))
+    model = Model({"gcn": Trained(recogniser.spec, weights_of(recogniser))}, [1], precision)
     clips = [clip[:bodies] for clip, bodies in zip(joints, case.bodies, strict=True)]
     if case.work == "predict":
         return lambda: model.predict(clips[0])
@@ -76,7 +87,7 @@ def fisher(components: int) -> Callable[[], Any]:
 
 
 def matrix_product(size: int) -> Callable[[], Any]:
-    x = jax.numpy.ones((size, size), "float32" if sharding.on_cpu() else "bfloat16")
+    x = jax.numpy.ones((size, size), Hardware.here().precision("auto"))
     return lambda: (x @ x).block_until_ready()
 
 

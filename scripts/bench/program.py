@@ -18,9 +18,7 @@ from bench.ours import bare_step
 from skeljax.core.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.data.memory import in_memory
-from skeljax.data.order import Order
 from skeljax.data.store import open_dataset
-from skeljax.models.recogniser import Recogniser
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime import cluster
@@ -75,7 +73,7 @@ def rows(gpu: bool) -> Iterator[dict[str, Any]]:
     )
     size = 128 if gpu else 16
     settings = {"schedule.epochs": 6, "schedule.batch_size": size, "head.epochs": 1}
-    recipe = resolve(load_config(RECIPE, settings))
+    recipe = resolve(load_config(RECIPE, settings), len(dataset.train))
     with tempfile.TemporaryDirectory() as folder:
         trainer = Trainer(recipe, dataset, Path(folder))
         trainer.train()
@@ -84,9 +82,9 @@ def rows(gpu: bool) -> Iterator[dict[str, Any]]:
         rate = 1 / np.mean(
             [1 / record["clips_per_second"] for record in read_metrics(run.metrics)[1:]]
         )
-        order = Order(dataset.train, dataset.bodies[dataset.train], size, 0)
+        program, order = trainer.programs["gcn"]
         (batch,) = dataset.fetch(order.batches(0, 1))
-        step = bare_step(Recogniser(run.load_model().spec), order, recipe.augmentation, batch)
+        step = bare_step(program, batch)
         bare = size / np.median(timeit.repeat(step, number=1, repeat=25)[5:])
         yield {
             "name": "train against its bare step",
@@ -105,5 +103,5 @@ def rows(gpu: bool) -> Iterator[dict[str, Any]]:
         os.environ.pop("SKELJAX_CHECKPOINT_SECONDS")
         dataset, start = generated(NTU_TRAIN, NTU_TEST), time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:
-            Trainer(resolve(load_config(RECIPE)), dataset, Path(folder)).train()
+            Trainer(resolve(load_config(RECIPE), NTU_TRAIN), dataset, Path(folder)).train()
         yield _limit("NTU-60 recipe on generated clips", time.perf_counter() - start, 900)

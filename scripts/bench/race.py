@@ -30,7 +30,7 @@ class Timing:
 
 
 def _prepare(module: str, function: str, *arguments: Any) -> float:
-    from skeljax.runtime import keep_freed_memory
+    from skeljax.runtime.caches import keep_freed_memory
 
     keep_freed_memory()
     build = getattr(importlib.import_module(module), function)
