@@ -18,7 +18,18 @@ class Family(NamedTuple):
     graph: str
     classifier: str
     blocks: str = ""  # an array for each block, as long as the block is wide
+    mark: str = ""  # an array that tells it from the later families, if they share the others
 
+
+_STGCNPP = Family(
+    "stgcnpp",
+    "backbone.gcn.0.gcn.conv.weight",
+    "backbone.gcn.0.gcn.A",
+    "cls_head.fc_cls.weight",
+    "backbone.gcn.{0}.gcn.bn.weight",
+)
+_DGSTGCN = _STGCNPP._replace(config="dgstgcn", first="backbone.gcn.0.gcn.pre.0.weight")
+_PROTOTYPES = "backbone.prn.query_matrix.weight"
 
 FAMILIES = {
     "efficientgcn": Family(
@@ -34,13 +45,9 @@ FAMILIES = {
         "fcn.weight",
         "st_gcn_networks.{0}.tcn.0.weight",
     ),
-    "stgcnpp": Family(
-        "stgcnpp",
-        "backbone.gcn.0.gcn.conv.weight",
-        "backbone.gcn.0.gcn.A",
-        "cls_head.fc_cls.weight",
-        "backbone.gcn.{0}.gcn.bn.weight",
-    ),
+    "protogcn": _DGSTGCN._replace(config="protogcn", mark=_PROTOTYPES),
+    "dgstgcn": _DGSTGCN._replace(mark=_DGSTGCN.first),
+    "stgcnpp": _STGCNPP,
     "ctrgcn": Family(
         "ctrgcn", "l1.gcn1.convs.0.conv3.weight", "l1.gcn1.PA", "fc.weight", "l{1}.gcn1.bn.weight"
     ),
@@ -84,17 +91,21 @@ def recognise(state: State, backbone: str | None = None) -> Architecture:
         partitions = {1: "uniform", 2: "distance"}
         settings["network.partition"] = partitions.get(size(family.graph, 0), "spatial")
         settings["network.edge_importance"] = "edge_importance.0" in state
+    if name == "protogcn":
+        settings["network.prototypes"] = size(_PROTOTYPES, 0)
+        settings["network.contrastive_width"] = size("cls_head.csc_loss.cl_fc.weight", 0)
     sizes = size(family.graph, 1), channels, size(family.classifier, 0)
     return Architecture(family.config, settings, *sizes)
 
 
 def _family_of(state: State) -> str:
     for name, family in FAMILIES.items():
-        if family.graph in state or family.first in state:
+        signs = [family.mark] if family.mark else [family.graph, family.first]
+        if any(array in state for array in signs):
             return name
     raise UserError(
-        f"its first array, {next(iter(state)):.80}, is not of EfficientGCN, ST-GCN, ST-GCN++ or "
-        "CTR-GCN as their authors name them."
+        f"its first array, {next(iter(state)):.80}, is not of EfficientGCN, ST-GCN, ST-GCN++, "
+        "CTR-GCN, DG-STGCN or ProtoGCN as their authors name them."
     )
 
 

@@ -48,7 +48,8 @@ def convert(
         found = recognise(state, backbone)
         dataset = dataset or _dataset_in(checkpoint.name.lower(), found.classes)
         require_choice("dataset", dataset, DATASETS)
-        chosen = {"streams": stream or _stream_in(checkpoint.stem.lower()), **(settings or {})}
+        chosen: dict[str, Any] = {"streams": stream or _stream_in(checkpoint.stem.lower(), found)}
+        chosen |= settings or {}
         if dataset == "custom":
             chosen |= _custom_reading(found, skeleton, chosen)
         elif skeleton or classes:
@@ -80,9 +81,14 @@ def _dataset_in(name: str, classes: int) -> str:
     )
 
 
-def _stream_in(stem: str) -> str:
-    if re.search(r"(?<!back)bone|motion|vel(?!op)|^(b|jm|bm)$", stem):
+def _stream_in(stem: str, found: Architecture) -> str:
+    if re.search(r"(?<!back)bone|motion|vel(?!op)|^(b|k|jm|bm|km)$", stem):
         raise UserError("its name suggests a stream other than joint. Say which with --stream.")
+    if found.settings.get("network.prototypes") == 100:
+        raise UserError(
+            "it has 100 prototypes, as ProtoGCN's streams other than joint do. "
+            "Say which it is with --stream."
+        )
     return "joint"
 
 

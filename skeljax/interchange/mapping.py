@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skeljax.errors import UserError
-from skeljax.interchange.names import TABLES
+from skeljax.interchange.names import BY_25_JOINTS, TABLES
 from skeljax.models.layers import Constant
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
@@ -20,6 +20,8 @@ def stored_arrays(weights: Weights, backbone: str) -> Iterator[tuple[str, np.nda
     for name, value in weights.items():
         numbers = [int(number) for number in re.findall(r"\d+", name)]
         stored = TABLES[backbone][re.sub(r"\d+", "#", name).removeprefix("encoder/backbone/")]
+        if not stored.names:
+            continue
         if "/slots/" in name:  # one norm there holds the statistics of every slot
             if numbers[0]:
                 continue
@@ -36,21 +38,28 @@ def stored_arrays(weights: Weights, backbone: str) -> Iterator[tuple[str, np.nda
 
 
 def imported(state: State, spec: Spec) -> Weights:
-    """The weights of the model that `spec` describes. Every stored array must find its place."""
+    """The weights of the model that `spec` describes. Every stored array must find its place.
+
+    What the authors do not store, which is ProtoGCN's class memory, keeps its initial value.
+    """
     # Rearranging the positions of our values shows where each stored value belongs.
     model, backbone, positions, size = Recogniser(spec), spec.network.backbone, {}, 0
-    for name, value in weights_of(model).items():
+    initial = weights_of(model)
+    for name, value in initial.items():
         positions[name] = np.arange(size, size + value.size).reshape(value.shape)
         size += value.size
-    values, used = np.full(size, np.nan, np.float32), set()
+    values, used = np.concatenate([*map(np.ravel, initial.values())], dtype=np.float32), set()
     for name, place in stored_arrays(positions, backbone):
         if name not in state:
             raise UserError(f"it has no {name}, which {backbone} needs.")
-        if state[name].shape != place.shape:
+        array = state[name]
+        if name.endswith(BY_25_JOINTS) and array.shape == (25,):
+            array = array[: len(place)]
+        if array.shape != place.shape:
             raise UserError(
-                f"its {name} has the shape {state[name].shape}, where {backbone} has {place.shape}."
+                f"its {name} has the shape {array.shape}, where {backbone} has {place.shape}."
             )
-        values[place] = state[name]
+        values[place] = array
         if not np.isfinite(values[place]).all():
             raise UserError(f"its {name} has values that are not finite.")
         used.add(name)

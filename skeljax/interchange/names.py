@@ -1,7 +1,8 @@
 """What each backbone's authors call our arrays, and how PyTorch lays them out.
 
 A key is the name of one of our arrays, with # for each number in it. Its `Stored` names take those
-numbers as {0}, {1} and so on. Several names share the array's channels out among branches.
+numbers as {0}, {1} and so on. Several names share the array's channels out among branches. An
+array with no name is one that the authors do not store.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ class Stored(NamedTuple):
 
 
 Table = dict[str, Stored]
+BY_25_JOINTS = "add_coeff"  # It is stored with 25 entries, and a smaller skeleton uses the first.
 
 
 def _pointwise(kernel: np.ndarray) -> np.ndarray:
@@ -122,18 +124,50 @@ def _multiscale(stored: str, reduced: int, direct: str) -> Table:
     }
 
 
-def _stgcnpp(block: str = "backbone.gcn.{0}") -> Table:
+def _pyskl(block: str) -> Table:
+    """What ST-GCN++ and DG-STGCN share."""
     return {
         **_norm("norm/slots/#", "backbone.data_bn"),
-        "blocks/#/spatial/conv/adjacency": Stored((f"{block}.gcn.A",)),
-        **_conv("blocks/#/spatial/conv", f"{block}.gcn.conv", layout=_by_subset),
-        **_norm("blocks/#/spatial/conv/norm", f"{block}.gcn.bn"),
         **_normed("blocks/#/spatial/shortcut", f"{block}.gcn.down"),
         **_multiscale(f"{block}.tcn.branches", 5, "5"),
         **_norm("blocks/#/temporal/norm", f"{block}.tcn.transform.0"),
         **_normed("blocks/#/temporal/merge", f"{block}.tcn", parts=("transform.2", "bn")),
         **_normed("blocks/#/shortcut", f"{block}.residual", parts=_NAMED),
         **_conv("head/output", "cls_head.fc_cls", layout=np.transpose),
+    }
+
+
+def _stgcnpp(block: str = "backbone.gcn.{0}") -> Table:
+    return {
+        **_pyskl(block),
+        "blocks/#/spatial/conv/adjacency": Stored((f"{block}.gcn.A",)),
+        **_conv("blocks/#/spatial/conv", f"{block}.gcn.conv", layout=_by_subset),
+        **_norm("blocks/#/spatial/conv/norm", f"{block}.gcn.bn"),
+    }
+
+
+def _dgstgcn(block: str = "backbone.gcn.{0}") -> Table:
+    return {
+        **_pyskl(block),
+        **_normed("blocks/#/spatial/value", f"{block}.gcn.pre"),
+        **_conv("blocks/#/spatial/sender", f"{block}.gcn.conv1"),
+        **_conv("blocks/#/spatial/receiver", f"{block}.gcn.conv2"),
+        "blocks/#/spatial/adjacency": Stored((f"{block}.gcn.A",)),
+        "blocks/#/spatial/alpha": Stored((f"{block}.gcn.alpha",)),
+        "blocks/#/spatial/beta": Stored((f"{block}.gcn.beta",)),
+        **_normed("blocks/#/spatial/merge", f"{block}.gcn", parts=("post", "bn")),
+        "blocks/#/temporal/body_share": Stored((f"{block}.tcn.{BY_25_JOINTS}",)),
+    }
+
+
+def _protogcn(ours: str = "auxiliary/reconstruction") -> Table:
+    return {
+        **_dgstgcn(),
+        f"{ours}/query": Stored(("backbone.prn.query_matrix.weight",), np.transpose),
+        f"{ours}/prototypes": Stored(("backbone.prn.memory_matrix.weight",), np.transpose),
+        **_normed(f"{ours}/output", "backbone", parts=("post", "bn")),
+        **_conv("auxiliary", "cls_head.csc_loss.cl_fc", layout=np.transpose),
+        "auxiliary/memory": Stored(()),
     }
 
 
@@ -166,4 +200,6 @@ TABLES: dict[str, Table] = {
     "stgcn": _stgcn(),
     "stgcnpp": _stgcnpp(),
     "ctrgcn": _ctrgcn(),
+    "dgstgcn": _dgstgcn(),
+    "protogcn": _protogcn(),
 }

@@ -5,7 +5,9 @@ import functools
 from skeljax.core import extensions
 from skeljax.models.backbone import Backbone
 from skeljax.models.backbones.ctrgcn import CTRGCN
+from skeljax.models.backbones.dgstgcn import DGSTGCN
 from skeljax.models.backbones.efficientgcn import EfficientGCN, ExpandedLayer, SandglassLayer
+from skeljax.models.backbones.protogcn import ProtoGCN
 from skeljax.models.backbones.stgcn import STGCN
 from skeljax.models.backbones.stgcnpp import STGCNPlusPlus
 
@@ -20,6 +22,8 @@ BACKBONES: dict[str, Backbone] = {
     "stgcn": STGCN,
     "stgcnpp": STGCNPlusPlus,
     "ctrgcn": CTRGCN,
+    "dgstgcn": DGSTGCN,
+    "protogcn": ProtoGCN,
 }
 
 

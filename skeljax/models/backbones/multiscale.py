@@ -1,4 +1,4 @@
-"""The multi-branch temporal layer of CTR-GCN and ST-GCN++."""
+"""The multi-branch temporal layer of CTR-GCN, ST-GCN++ and DG-STGCN."""
 
 import functools
 from collections.abc import Sequence

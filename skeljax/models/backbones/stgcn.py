@@ -24,6 +24,11 @@ from skeljax.settings.fields import setting
 from skeljax.skeleton import Skeleton, graph
 
 
+def width_setting(default: int, least: int) -> Any:
+    meaning = "The channels of the first stage. Each further stage doubles them."
+    return setting(default, meaning, within=(least, 4096))
+
+
 class JointNorm(Layer):
     """Input normalisation with statistics for each joint and channel, and perhaps each slot."""
 
@@ -41,9 +46,7 @@ class JointNorm(Layer):
 
 
 class Block(nnx.Module):
-    def __init__(
-        self, spatial: nnx.Module, temporal: nnx.Module, shortcut: nnx.Module | None, drop: Dropout
-    ):
+    def __init__(self, spatial: Any, temporal: Any, shortcut: nnx.Module | None, drop: Dropout):
         self.spatial, self.temporal, self.shortcut, self.dropout = spatial, temporal, shortcut, drop
 
     def __call__(self, x: Features) -> Features:
@@ -68,11 +71,7 @@ class Stack(nnx.Module):
 
     @dataclasses.dataclass(frozen=True)
     class Settings:
-        width: int = setting(
-            64,
-            "The channels of the first stage. Each further stage doubles them.",
-            within=(6, 4096),
-        )
+        width: int = width_setting(64, least=6)
         depths: tuple[int, ...] = setting(
             (4, 3, 3), "The blocks in each stage.", within=(1, math.inf)
         )

@@ -38,8 +38,11 @@ class TemporalUnit(nnx.Module):
         self.norm = BatchNorm(init.gain(width))
         self.merge = Normed(Pointwise(width, width, init), init)
 
+    def over_time(self, x: Features) -> Features:
+        return self.branches(x)
+
     def __call__(self, x: Features) -> Features:
-        return self.merge(jax.nn.relu(self.norm(self.branches(x))))
+        return self.merge(jax.nn.relu(self.norm(self.over_time(x))))
 
 
 class STGCNPlusPlus(Stack):
