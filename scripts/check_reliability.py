@@ -30,12 +30,10 @@ import psutil
 
 CLIPS, KINETICS_CLIPS = 192, 240_436
 SLACK, INDEX_BYTES = 32e6, 200  # the growth allowed in all, and for each clip (which has 60 kB)
+STGCN = {"backbone": "stgcn", "network.width": 8, "network.depths": "1,1"}
 SETTINGS = {
-    "backbone": "stgcn",
     "reading.skeleton": "ntu25",
     "inputs.frames": 8,
-    "network.width": 8,
-    "network.depths": "1,1",
     "schedule.epochs": 20,
     "schedule.averaging": 0.1,
     "fisher.components": 3,
@@ -56,8 +54,8 @@ KILLS = [
 NINE = {"fisher.components": 9}
 # A name, whether every clip has its own file, the larger size, settings, and batches in a stage.
 MEMORY_CASES = [
-    ("ST-GCN, K = 9", True, 1920, NINE, 240),
-    ("An index of Kinetics' size, 60 batches a stage", False, KINETICS_CLIPS, {}, 60),
+    ("ST-GCN, K = 9", True, 1920, STGCN | NINE, 240),
+    ("An index of Kinetics' size, 60 batches a stage", False, KINETICS_CLIPS, STGCN, 60),
     ("EfficientGCN-B4, K = 9", False, 640, NINE | {"backbone": "efficientgcn_b4"}, 80),
 ]
 STAGES = {
@@ -86,7 +84,7 @@ class Job:
 
     def __init__(self, folder: Path, source: Path):
         self.folder, self.work, self.log = folder, folder / "work", folder / "log"
-        options = [f"--config.{key}={value}" for key, value in SETTINGS.items()]
+        options = [f"--config.{key}={value}" for key, value in (STGCN | SETTINGS).items()]
         self.command = [sys.executable, "-m", "skeljax.train", "--config=configs/tefv.py:custom"]
         self.command += [f"--source={source}", f"--workdir={self.work}", *options]
         folder.mkdir()
@@ -182,16 +180,19 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
     from skeljax.models.weights import weights_of
     from skeljax.recipes.config import load_config
     from skeljax.recipes.resolution import resolve
+    from skeljax.runtime.hardware import Hardware
     from skeljax.settings.spec import Spec, Trained
     from skeljax.storage.run import RunDirectory
-    from skeljax.training import loop, passes
-    from skeljax.training.step import Descent
-    from skeljax.training.trainer import backbone_forward
+    from skeljax.tasks import passes, task_of
+    from skeljax.training import loop
+    from skeljax.training.checkpoints import Checkpoints
+    from skeljax.training.step import TrainStep
 
     # Without reading ahead, no computation is under way when memory is measured.
     loop.prefetched = passes.prefetched = lambda items: (item for item in items)
     recipe = resolve(load_config("configs/tefv.py:custom", SETTINGS | settings))
-    (gcn, tefv), descent = recipe.runs, None
+    gcn, tefv = (task_of(run, Hardware.here()) for run in recipe.runs)
+    step = None
     for dataset in datasets:
         held = []
 
@@ -202,19 +203,19 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
                     held.append(bytes_in_use())
                 yield batch
 
-        spec = Spec(dataset.shape, dataset.classes, recipe.reading, recipe.inputs, gcn.network)
+        spec = Spec(dataset.shape, dataset.classes, recipe.reading, gcn.run.inputs, gcn.run.network)
         model = Recogniser(spec)
         order = Order(dataset.train, dataset.bodies[dataset.train], 8, seed=0)
-        forward = backbone_forward(model, order, recipe.augmentation)
-        descent = descent or Descent(model, forward, gcn.schedule, most_steps)  # compiled once
-        descent.steps = min(most_steps, order.steps_per_epoch)
-        run = loop.Checkpoints(RunDirectory(folder / "training"), spec)
-        loop.train(descent, descent.initial(weights_of(model)), order, fetch, dataset.labels, run)
+        step = step or TrainStep(model, gcn, most_steps, order.most_bodies)  # compiled once
+        step.steps = min(most_steps, order.steps_per_epoch)
+        checkpoints = Checkpoints(RunDirectory(folder / "training"), spec)
+        state = step.initial(weights_of(model))
+        loop.train(step, state, order, fetch, gcn.targets(dataset), checkpoints)
         watched = dataclasses.replace(dataset, fetch=fetch)
-        spec = dataclasses.replace(spec, fisher=tefv.fisher)
+        spec = dataclasses.replace(spec, fisher=tefv.run.fisher)
         trained = Trained(spec, weights_of(Recogniser(spec)))
-        trained.weights.update(passes.fit_mixtures(trained, watched, seed=0))
-        with passes.encoded(trained, watched, folder):
+        trained.weights.update(tefv.prepare(trained, watched, seed=0))
+        with tefv.examples(trained, watched, watched.train, folder):
             yield held
 
 

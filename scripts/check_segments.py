@@ -20,11 +20,11 @@ import numpy as np
 
 import skeljax
 from skeljax import cli
-from skeljax.core.clip import Clip
+from skeljax.core.clip import Clip, joined
+from skeljax.data.arrays import clips_from_batch
 from skeljax.data.dataset import Dataset
-from skeljax.inference.inputs import clips_from_batch
 from skeljax.inference.model import Model
-from skeljax.inference.windows import NO_ACTION, joined
+from skeljax.inference.windows import NO_ACTION
 from skeljax.storage.workdir import WorkDirectory
 from skeljax.training.evaluation import stored_dataset
 

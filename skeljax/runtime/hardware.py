@@ -49,6 +49,9 @@ class Hardware:
 
     def compiler_options(self, one_core: bool = False) -> dict[str, Any]:
         """`one_core` suits `cores.by_core`, where a core is only slowed by helping another."""
+        if self.mesh.devices.flat[0].platform == "gpu" and jax.__version_info__ < (0, 11):
+            # Its Triton products fail on some layouts that XLA itself chooses, so cuBLAS does all.
+            return {"xla_gpu_enable_triton_gemm": False}
         if not self.on_cpu:
             return {}
         serial = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if one_core else {}
