@@ -22,24 +22,26 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores())
 
 
+def takes_single_clips(hardware: Hardware) -> bool:
+    """Whether `by_core` hands out a batch clip by clip."""
+    return hardware.cpu_forms and hardware.mesh.size == 1
+
+
 def by_core(function: Callable[[Batch], Result], batch: Batch, hardware: Hardware) -> Result:
     """`function(batch)`, for a function whose arrays have a row for each clip.
 
-    In inference, one body is too little work for cores to share, so each takes clips of its own.
+    In inference, one body is too little work for cores to share, so each takes a clip at a time.
+    One program then serves batches of every size.
     """
     clips = len(batch.length)
-    # Equal parts need one program. They take turns, since a batch's padding is at its end.
-    count = next((n for n in range(_cores(), clips) if clips % n == 0), clips)
-    if count == 1 or not hardware.on_cpu or hardware.mesh.size > 1:
+    if clips == 1 or not takes_single_clips(hardware):
         return function(batch)
 
-    def run(first: int) -> Any:
-        return jax.device_get(function(jax.tree.map(itemgetter(np.s_[first::count]), batch)))
+    def run(clip: int) -> Any:
+        one = jax.tree.map(itemgetter(np.s_[clip : clip + 1]), batch)
+        return jax.tree.map(np.asarray, function(one))
 
-    def interleaved(*parts: np.ndarray) -> np.ndarray:
-        return np.stack(parts, 1).reshape(clips, *parts[0].shape[1:])
-
-    return jax.tree.map(interleaved, *_threads().map(run, range(count)))
+    return jax.tree.map(lambda *rows: np.concatenate(rows), *_threads().map(run, range(clips)))
 
 
 def prefetched(items: Iterator[Any]) -> Any:

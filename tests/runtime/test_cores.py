@@ -11,12 +11,10 @@ from skeljax.settings import Network
 from skeljax.skeleton import load_skeleton
 
 
-@pytest.mark.parametrize(
-    ("count", "clips", "part"), [(2, 16, 8), (3, 16, 4), (64, 16, 1), (2, 7, 1), (1, 6, 6)]
-)
-def test_cores_take_equal_parts_and_clips_keep_their_order(count, clips, part, monkeypatch):
-    monkeypatch.setattr(cores, "_cores", lambda: count)
-    cpu = Hardware.of(jax.devices("cpu")[:1])
+@pytest.mark.parametrize(("forms", "part"), [("auto", 1), ("accelerator", 7)])
+def test_cores_take_a_clip_at_a_time_and_clips_keep_their_order(forms, part, monkeypatch):
+    monkeypatch.setenv("SKELJAX_FORMS", forms)
+    cpu, clips = Hardware.of(jax.devices("cpu")[:1]), 7
     batch = Batch(np.arange(3.0 * clips).reshape(clips, 3), None, np.arange(clips))
 
     def doubled(some):
