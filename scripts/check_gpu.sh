@@ -6,7 +6,7 @@
 #   tests      parity, packing and the Fisher encoder
 #   job        training, resuming, prediction and export, at default precision
 #   benchmark  every row of scripts/benchmark.py, as a part each. Any other word is a regular
-#              expression for some of the rows.
+#              expression for some of the rows. The whole NTU-60 recipe gets twenty minutes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 output=${1:-runs/gpu}
@@ -17,7 +17,9 @@ failed=()
 # part NAME COMMAND ...
 part() {
   echo "== $1"
-  timeout --kill-after=10 580 "${@:2}" </dev/null 2>&1 | tee "$output/$1.txt" || failed+=("$1")
+  local seconds=580
+  [[ $1 != *NTU* ]] || seconds=1200
+  timeout --kill-after=10 $seconds "${@:2}" </dev/null 2>&1 | tee "$output/$1.txt" || failed+=("$1")
 }
 
 python -c 'import jax, sys; sys.exit(jax.default_backend() == "cpu" and "JAX sees no GPU.")'

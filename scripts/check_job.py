@@ -55,7 +55,7 @@ def check_training(workdir: Path) -> Iterator[tuple[str, bool]]:
     """Both starts are processes of their own, which free the devices when they end."""
     command = [sys.executable, __file__, f"--train={workdir}", *sys.argv[1:]]
     often = os.environ | {"SKELJAX_CHECKPOINT_SECONDS": "0"}
-    with subprocess.Popen(command, env=often) as first:
+    with subprocess.Popen(command, env=often, stderr=subprocess.DEVNULL) as first:
         while first.poll() is None and not any(workdir.glob("gcn/checkpoints/[1-9]*")):
             time.sleep(0.02)
         first.kill()
