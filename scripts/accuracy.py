@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 
 from skeljax.core.clip import Clip
+from skeljax.data.arrays import clips_from_batch
 from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
-from skeljax.inference.inputs import clips_from_batch
 from skeljax.presets import PRESETS
 from skeljax.settings import Reading
 

@@ -3,19 +3,10 @@
 python -m skeljax.convert 2001_EfficientGCN-B0_ntu-xsub.pth.tar --workdir=runs/b0
 """
 
-import dataclasses
 from pathlib import Path
 
 from skeljax import cli
-from skeljax.settings import Inputs
-
-SETTINGS = (
-    *(f"inputs.{field.name}" for field in dataclasses.fields(Inputs)),
-    *(
-        f"reading.{name}"
-        for name in ("bodies", "slots", "max_frames", "split", "dimensions", "repair")
-    ),
-)
+from skeljax.interchange.changes import SETTINGS
 
 
 def main(argv: cli.Arguments = None) -> None:

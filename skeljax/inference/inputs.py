@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from skeljax.core.clip import Clip, ClipShape
-from skeljax.data.arrays import clips_from_batch  # noqa: F401
 from skeljax.data.readers import read_chunks, read_clip
 from skeljax.data.readers.arrays import dimensions_of, split_values
 from skeljax.errors import UserError

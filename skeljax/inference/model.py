@@ -190,10 +190,9 @@ class Model:
     def probabilities(self, clips: Sequence[Clip]) -> Float[np.ndarray, "clips classes"]:
         """The fused probabilities of clips that are on the model's skeleton.
 
-        Batches have one of two sizes and one length, so at most two programs are ever compiled.
+        Batches have one length and one of a few sizes, so only a few programs are ever compiled.
         """
-        hardware = self._scorer.hardware
-        size = hardware.round_up(1) if len(clips) == 1 else scoring.batch_size(hardware)
+        size = scoring.batch_size(self._scorer.hardware, len(clips))
         parts = [np.zeros((0, len(self.classes)), np.float32)]
         for start in range(0, len(clips), size):
             some = clips[start : start + size]

@@ -16,6 +16,7 @@ from skeljax.data.datasets.published import facts
 from skeljax.data.presumed import appearance_of
 from skeljax.errors import UserError, blaming, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
+from skeljax.interchange.changes import SETTINGS
 from skeljax.interchange.mapping import imported
 from skeljax.interchange.torch_files import read_state
 from skeljax.recipes.config import PACKAGED, load_config
@@ -40,6 +41,8 @@ def convert(
     settings: Mapping[str, Any] | None = None,
 ) -> tuple[Recipe, Spec]:
     """Stores the weights with their publication's preprocessing, as changed by `settings`."""
+    for key in settings or {}:
+        require_choice("setting of a conversion", key, SETTINGS)
     state = {
         name.replace("cls_head.fc.", "cls_head.fc_cls."): array  # MMAction2's name, and pyskl's
         for name, array in read_state(checkpoint).items()
@@ -126,6 +129,8 @@ def _spec(recipe: Recipe, found: Architecture, classes: Path | None) -> Spec:
     else:
         layout, axes, confidence = "ntu25", 3, False
         names = facts("ntu.json")["classes"][: PROTOCOLS[recipe.dataset].actions]
+    if reading.dimensions not in (0, axes):
+        raise UserError(f"{recipe.dataset} is {axes}-D. Leave out reading.dimensions.")
     skeleton = load_skeleton(layout)
     if len(skeleton) != found.joints:
         raise UserError(

@@ -9,6 +9,7 @@ from skeljax import convert, evaluate, export, predict, train
 from skeljax.core.clip import ClipShape
 from skeljax.data import demo
 from skeljax.errors import UserError
+from skeljax.interchange import conversion
 from skeljax.interchange.mapping import stored_arrays
 from skeljax.settings import Network
 from skeljax.settings.spec import Spec
@@ -103,6 +104,11 @@ def test_a_model_of_other_data(tmp_path):
     assert (spec.network.stream, spec.inputs.frames) == ("bone", 20)
 
 
+def test_a_setting_of_training_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"no setting of a conversion 'schedule\.epochs'"):
+        conversion.convert(tmp_path / "ntu-xsub.pt", tmp_path, settings={"schedule.epochs": 3})
+
+
 def test_converted_weights_refuse_other_units_and_axes(tmp_path):
     converted(tmp_path, model()[1], name="ntu-xsub.pt")
     conformer, clip = skeljax.load(tmp_path / "run").conformer, demo.perform(0, 20, 0)
@@ -132,6 +138,7 @@ KERNEL = "st_gcn_networks.0.tcn.2.weight"
         ({}, ["--dataset=ntu"], "no dataset 'ntu'"),
         ({}, ["--skeleton=coco17"], "Give --dataset=custom"),
         ({}, ["--stream=joint,bone"], "one stream"),
+        ({}, ["--config.reading.dimensions=2"], "is 3-D"),
     ],
 )
 def test_the_first_mismatch_is_named(tmp_path, change, options, message):
