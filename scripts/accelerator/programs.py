@@ -40,7 +40,8 @@ def trace(name: str, model: str, hardware: Hardware) -> jax.stages.Traced:
         {"network.connectivity": True, "network.difference": True} if backbone != model else {}
     )
     gcn, tefv = resolve(load_config(RECIPE, {"backbone": backbone} | modules), TRAINING_CLIPS).runs
-    function, whole, split = PROGRAMS[name](gcn if name in ("train", "infer") else tefv, hardware)
+    run = gcn if name in ("train", "infer", "predict") else tefv
+    function, whole, split = PROGRAMS[name](run, hardware)
 
     def placed(tree: Any, spec: Any) -> Any:
         where = hardware.sharding(spec)
@@ -83,12 +84,13 @@ def train(run: Run, hardware: Hardware) -> Program:
     return step.update, (state, _array(2, dtype=np.uint32)), (examples, targets)
 
 
-def infer(run: Run, hardware: Hardware) -> Program:
-    """From clips to feature maps."""
+def infer(run: Run, hardware: Hardware, clips: int = TRAINING_CLIPS) -> Program:
+    """From a batch of so many clips, or of as many as fit, to their feature maps."""
     model = _model(run)
     encoder = scoring.TrainedEncoder.of(Trained(model.spec, weights_of(model)))
-    whole = _array(SHAPE.slots, *model.map_shape), np.False_, fixed_views(run.inputs)[0]
-    batch = _batch(scoring.batch_size(hardware))
+    weights, view = scoring.weight_arguments(encoder, hardware), fixed_views(run.inputs)[0]
+    whole = weights, _array(SHAPE.slots, *model.map_shape), np.False_, view
+    batch = _batch(scoring.batch_size(hardware, clips))
     return scoring.maps_program(encoder, "float32", hardware), whole, (batch,)
 
 
@@ -126,6 +128,7 @@ def _results(program: Program) -> Any:
 PROGRAMS: dict[str, Callable[[Run, Hardware], Program]] = {
     "train": train,
     "infer": infer,
+    "predict": functools.partial(infer, clips=1),
     "classify": functools.partial(from_maps, output="probabilities"),
     "encode": functools.partial(from_maps, output="vectors"),
     "head": train,
