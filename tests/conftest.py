@@ -22,6 +22,16 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="module")
+def hasty():
+    """For a module of tiny models, whose time would go into optimising their programs."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_folders(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

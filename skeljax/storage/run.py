@@ -7,9 +7,11 @@ from typing import Any
 
 import filelock
 
-from skeljax.core import files
+from skeljax.core import extensions, files
 from skeljax.core.scores import Scores
-from skeljax.errors import UserError
+from skeljax.errors import UserError, blaming
+from skeljax.models.backbones import find_backbone
+from skeljax.models.heads import HEADS
 from skeljax.runtime.hosts import say
 from skeljax.settings.spec import Spec, Trained, Weights
 from skeljax.storage import checkpoint, migration
@@ -37,7 +39,11 @@ class RunDirectory:
         if not self.model.is_dir():
             raise UserError(f"{self.path}: this run has not finished. Run `train` to continue it.")
         weights, header = checkpoint.load(self.model)
-        return Trained(_spec(header, self.model), weights)
+        spec = _spec(header, self.model)
+        with blaming(self.path):  # A missing extension is reported now, and not at the first clip.
+            find_backbone(spec.network.backbone)
+            extensions.find("head", spec.head or "pooled", HEADS)
+        return Trained(spec, weights)
 
     def stored_spec(self) -> Spec | None:
         """What the run was begun with, if it has stored anything that can be read."""
