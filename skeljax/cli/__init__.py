@@ -21,7 +21,7 @@ def parser(command: str, description: str | None) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    if command != "fuse":  # It alone builds no model and reads no config.
+    if command not in ("fuse", "compare"):  # They build no model and read no config.
         options.add_argument(
             "--extension",
             action=_AddExtension,
@@ -38,7 +38,9 @@ class _AddExtension(argparse.Action):
 
 
 def add_source(options: argparse.ArgumentParser) -> None:
-    options.add_argument("--source", type=Path, help="the data as downloaded: zips or folders")
+    options.add_argument(
+        "--source", type=Path, help="your own data, or a dataset as it was downloaded"
+    )
 
 
 def add_cluster(options: argparse.ArgumentParser) -> None:
@@ -67,9 +69,16 @@ def parse_with_config(
     options: argparse.ArgumentParser, argv: Arguments
 ) -> tuple[argparse.Namespace, dict[str, str]]:
     """Adds --config and --source, and gives the arguments and the --config.KEY=VALUE overrides."""
-    options.add_argument("--config", required=True, metavar="FILE[:DATASET[,paper]]")
+    from skeljax.cli import reference
+
+    options.add_argument(
+        "--config",
+        required=True,
+        metavar="FILE[:DATASET[,paper]]",
+        help="a config and a dataset from the lists below; paper selects the publication's recipe",
+    )
     add_source(options)
-    options.epilog = "Any setting can be changed with --config.KEY=VALUE, as in --config.seed=1."
+    options.epilog = reference.choices_and_settings()
     words = iter(sys.argv[1:] if argv is None else argv)
     others, overrides = [], {}
     for word in words:
