@@ -1,4 +1,4 @@
-"""Fuses runs, work directories or score files, joined on their clips' ids.
+"""Averages the class probabilities of runs, work directories or score files, clip by clip.
 
 python -m skeljax.fuse runs/a/joint runs/a/bone runs/b --weights=2,2,1
 """
@@ -24,15 +24,14 @@ def main(argv: cli.Arguments = None) -> None:
     if arguments.output and arguments.output.exists():
         raise UserError(f"{arguments.output} exists already. Choose another --output.")
 
+    from skeljax.core import tables
     from skeljax.core.scores import fuse
     from skeljax.storage.workdir import load_scores
-    from skeljax.training import results
 
     scores = {str(path): load_scores(path) for path in arguments.inputs}
     fused = fuse(scores, arguments.weights)
-    print(
-        results.table({name: each.metrics() for name, each in [*scores.items(), ("fused", fused)]})
-    )
+    rows = {name: each.metrics() for name, each in [*scores.items(), ("fused", fused)]}
+    print(tables.accuracies(rows))
     if arguments.output:
         fused.save(arguments.output)
 

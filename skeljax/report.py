@@ -1,4 +1,4 @@
-"""Writes a work directory's figures into one page, report.html, and as files into figures/.
+"""Draws a model's results as one page, report.html, and as files in figures/.
 
 python -m skeljax.report --workdir=runs/tefv_demo
 """
@@ -10,12 +10,14 @@ from skeljax import cli
 
 def main(argv: cli.Arguments = None) -> None:
     options = cli.parser("report", __doc__)
-    options.add_argument("--workdir", type=Path, required=True)
+    options.add_argument(
+        "--workdir", type=Path, required=True, help="a work directory, or the --output of evaluate"
+    )
     cli.add_source(options)
     options.add_argument(
         "--against",
         metavar="RUN",
-        help="the baseline of the gains by class: a run's name or a path; default: the first run",
+        help="the baseline of the comparison: a run's name or a path; default: the first run",
     )
     arguments = options.parse_args(argv)
 

@@ -1,9 +1,9 @@
 """The commands from end to end, on a network that is small enough to compile quickly."""
 
-import importlib
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -11,34 +11,18 @@ import numpy as np
 import pytest
 
 import skeljax
+from skeljax.__main__ import COMMANDS
 from skeljax.core.scores import Scores
 from skeljax.errors import UserError
-from skeljax.skeleton import load_skeleton
 from tests import ntu_files
 from tests.conftest import ROOT
+from tests.gestures import gesture, results_in, run, save_csv
 
 TINY = {"backbone": "stgcn", "network.width": 8, "network.depths": (1,), "inputs.frames": 8}
 TINY |= {"schedule.epochs": 12}
 GCN_FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
 TINY |= {"head.epochs": 100, "fisher.hidden": 64}
 FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
-
-
-def run(command, *words):
-    importlib.import_module(f"skeljax.{command}").main([str(word) for word in words])
-
-
-def results_in(workdir):
-    return json.loads((workdir / "results.json").read_text(encoding="utf-8"))
-
-
-def gesture(label, seed, joints=17):
-    """[T, V, 2] pixels. Each class swings the body's joints apart along an axis of its own."""
-    rng = np.random.default_rng(seed)
-    frames = rng.integers(10, 20)
-    pose = np.random.default_rng(0).uniform(-100, 100, (joints, 2))
-    swing = np.array([[0, 0], [1, 0], [0, 1]])[label] * np.linspace(-1, 1, frames)[:, None, None]
-    return pose * (1 + swing) + rng.normal(0, 2, (frames, joints, 2)) + rng.uniform(300, 800, 2)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +74,32 @@ def test_evaluate_in_a_new_process_and_predict_agree_with_training(ntu, capsys):
     for line, row in zip(lines, scores.probabilities, strict=True):
         assert line["label"] == scores.classes[row.argmax()]
         assert line["probability"] == pytest.approx(row.max(), abs=1e-4)
+
+
+def test_a_built_in_datasets_model_scores_class_folders_and_its_own_data(ntu, tmp_path):
+    source, workdir = ntu[0], shutil.copytree(ntu[1], tmp_path / "run")
+    (workdir / "training_clips.txt").unlink()  # as in format 1, where the source is opened again
+    (tmp_path / "new/Drink Water").mkdir(parents=True)
+    for file in source.glob("S001C001*A001.skeleton"):
+        shutil.copy(file, tmp_path / "new/Drink Water")
+    words = [f"--workdir={workdir}", f"--output={tmp_path}/a", f"--source={tmp_path}/new"]
+    run("evaluate", *words, "--no-check")
+    found = results_in(tmp_path / "a")
+    assert found["clips"] == 4
+    assert [name[-21:-17] for name in found["trained_on"]] == ["P001", "P002", "P004"]
+    run("evaluate", f"--workdir={workdir}", f"--output={tmp_path}/b", f"--source={source}")
+    assert results_in(tmp_path / "b")["runs"] == results_in(workdir)["runs"]
+
+
+def test_help_describes_the_commands_and_lists_what_can_be_set():
+    def helped(*words):
+        command = [sys.executable, "-m", "skeljax", *words, "--help"]
+        return subprocess.check_output(command, text=True)
+
+    assert re.findall(r"^  (\w+) +[A-Z]", helped(), re.MULTILINE) == list(COMMANDS)
+    assert {"configs/tefv.py", "utd_mhad,", "keep_best", "inputs.frames"} < {
+        *helped("train").split()
+    }
 
 
 def test_a_study_repeats_on_a_validation_split_of_training_subjects(ntu, tmp_path, capsys):
@@ -144,18 +154,12 @@ def test_bad_arrays_are_named(tmp_path, clips, labels, message):
 
 def test_the_tutorials_commands(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    header = ",".join(
-        f"{joint}_{axis}" for joint in load_skeleton("coco17").joints for axis in "xy"
-    )
-
-    def save(path, clip):
-        np.savetxt(path, clip.reshape(len(clip), -1), delimiter=",", header=header, comments="")
-
     for label, name in enumerate(["squat", "wave", "ÿoga"]):
-        (tmp_path / "clips" / name).mkdir(parents=True)
         for take in range(20):
-            save(f"clips/{name}/anna_{take:02}.csv", gesture(label, 3 * take + label))
-    save("new.csv", gesture(1, 99))
+            save_csv(
+                tmp_path / f"clips/{name}/anna_{take:02}.csv", gesture(label, 3 * take + label)
+            )
+    save_csv(tmp_path / "new.csv", gesture(1, 99))
     text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     for command, rest in re.findall(r"^python -m skeljax\.(\w+) (.*)$", text, re.MULTILINE):
         run(command, *shlex.split(rest), *FLAGS * (command == "train"))

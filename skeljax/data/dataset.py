@@ -22,6 +22,7 @@ class Dataset:
     labels: np.ndarray  # int32 [N]
     bodies: np.ndarray  # int32 [N]: the slots that are not empty, which packing needs beforehand
     groups: np.ndarray  # str [N]: what the protocol holds out (subject, view, pair), or ""
+    digests: np.ndarray  # str [N]: equal for clips with equal values
     train: np.ndarray  # positions
     test: np.ndarray
     # Lazily gives one batch for each array of positions, in order.
@@ -34,7 +35,6 @@ class Dataset:
     validation: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
     # int32 [N]: each clip's frames before thinning. None for data that version 0.1 prepared.
     lengths: np.ndarray | None = None
-    digests: np.ndarray | None = None  # str [N]: equal for clips with equal values
     folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one
     up: str = ""  # the axis that points up in every clip, if that is known
 

@@ -14,13 +14,21 @@ MOST_CHANGES = 15  # gains that are named, and losses
 
 
 def learning_curves(metrics: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
-    drawn = figure(9, 3)
-    panels = [("loss", "Training loss", 1), ("accuracy", "Training accuracy (%)", 100)]
-    for axes, (key, title, scale) in zip(drawn.subplots(1, 2), panels, strict=True):
-        for records in metrics.values():
-            epochs, values = np.transpose([(each["epoch"], each[key]) for each in records])
-            axes.plot(epochs, scale * values, marker="." if len(records) < 20 else "")
-        axes.set(title=title, xlabel="epoch", ylim=(0, 102 if key == "accuracy" else None))
+    """A line for each run. Validation has a row of its own, if any run was validated."""
+    panels = [
+        (prefix + measure, f"{side} {measure}{unit}", scale)
+        for prefix, side in (("", "Training"), ("validation_", "Validation"))
+        for measure, unit, scale in (("loss", "", 1), ("accuracy", " (%)", 100))
+        if any(prefix + measure in each for records in metrics.values() for each in records)
+    ]
+    rows = -(-len(panels) // 2)
+    drawn = figure(9, 3 * rows)
+    for place, (key, title, scale) in enumerate(panels, 1):
+        axes = drawn.add_subplot(rows, 2, place)
+        for records in metrics.values():  # A run without this metric still takes its colour.
+            points = [(each["epoch"], scale * each[key]) for each in records if key in each]
+            axes.plot(*np.reshape(points, (-1, 2)).T, marker="." if len(points) < 20 else "")
+        axes.set(title=title, xlabel="epoch", ylim=(0, 102 if scale == 100 else None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
     drawn.legend(axes.lines, map(short, metrics), loc="outside right upper")
@@ -44,8 +52,17 @@ def bars(
 
 
 def accuracies(rows: Mapping[str, Mapping[str, Any]]) -> Figure:
-    top1 = [100 * row["top1"] for row in rows.values()]
-    return bars([*map(short, rows)], top1, [f"{value:.1f}" for value in top1], "top-1 (%)")
+    """Each run's top-1 as a point, on the line of its interval."""
+    top1 = 100 * np.array([row["top1"] for row in rows.values()])
+    low, high = 100 * np.transpose([row["top1_interval"] for row in rows.values()])
+    drawn = figure(9, 0.8 + 0.25 * len(rows))
+    axes, places = drawn.subplots(), range(len(rows))
+    axes.hlines(places, low, high, color=BLUE)
+    axes.plot(top1, places, "o", color=BLUE, clip_on=False)
+    axes.set_yticks(places, [*map(short, rows)])
+    axes.set(xlabel="top-1 (%), with its 95 % interval", ylim=(len(rows) - 0.4, -0.6))
+    axes.grid(axis="x", alpha=0.25)
+    return drawn
 
 
 def class_gains(before: Scores, after: Scores) -> dict[str, float]:

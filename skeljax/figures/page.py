@@ -17,7 +17,8 @@ figure { margin: 1rem 0; overflow-x: auto }
 svg { max-width: 100%; min-width: 34rem; height: auto }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #e8eaed }
-th:first-child, td:first-child { text-align: left }
+th:first-child, td:first-child, .text th, .text td { text-align: left }
+td:first-child { overflow-wrap: break-word }
 summary { cursor: pointer }
 .clip { display: inline-block; vertical-align: top; width: 20rem; margin-right: 1rem }
 .clip img { max-width: 100%; border: 1px solid #e8eaed; box-sizing: border-box }
@@ -35,31 +36,47 @@ class Page:
     def __init__(self, title: str):
         self.pictures: dict[str, bytes] = {}
         self._title, self._parts = title, [_element("h1", title)]
+        self._heading = ""
 
     def heading(self, text: str) -> None:
-        self._parts.append(_element("h2", text))
+        """It appears only if something is put under it."""
+        self._heading = _element("h2", text)
+
+    def _add(self, part: str) -> None:
+        self._parts.append(self._heading + part)
+        self._heading = ""
 
     def say(self, text: str) -> None:
-        self._parts.append(_element("p", text))
+        self._add(_element("p", text))
 
-    def table(self, head: Sequence[str], rows: Iterable[Sequence[object]], fold: str = "") -> None:
-        """With `fold`, the table is shown only when that text is clicked."""
+    def items(self, lines: Sequence[str]) -> None:
+        if lines:
+            self._add(f"<ul>{''.join(_element('li', line) for line in lines)}</ul>")
+
+    def table(
+        self,
+        head: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        fold: str = "",
+        text: bool = False,
+    ) -> None:
+        """With `fold`, it is shown only when those words are clicked. `text` aligns it left."""
         lines = ["".join(_element("th", cell) for cell in head)]
         lines += ["".join(_element("td", cell) for cell in row) for row in rows]
-        table = "<table>" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
-        folded = f"<details>{_element('summary', fold)}{table}</details>"
-        self._parts.append(folded if fold else table)
+        body = "".join(f"<tr>{line}</tr>\n" for line in lines)
+        table = f'<table class="{"text" if text else "numbers"}">{body}</table>'
+        self._add(f"<details>{_element('summary', fold)}{table}</details>" if fold else table)
 
     def figure(self, name: str, drawn: Figure) -> None:
         self.pictures[f"{name}.svg"] = picture = svg(drawn)
         # Inline, so that the browser's search finds a class in it.
-        self._parts.append(f"<figure>{picture[picture.index(b'<svg') :].decode()}</figure>")
+        self._add(f"<figure>{picture[picture.index(b'<svg') :].decode()}</figure>")
 
     def animation(self, name: str, picture: bytes, caption: Sequence[str]) -> None:
         self.pictures[f"{name}.gif"] = picture
         source = f"data:image/gif;base64,{base64.b64encode(picture).decode()}"
         lines = "".join(_element("div", line) for line in caption)
-        self._parts.append(
+        self._add(
             f'<figure class="clip"><img alt="An animated skeleton" src="{source}">'
             f"<figcaption>{lines}</figcaption></figure>"
         )

@@ -1,16 +1,13 @@
-"""The papers' studies as recipes, and the mean and spread of repeated results."""
+"""The papers' studies as recipes."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from skeljax.errors import UserError
 from skeljax.settings import NORMALISATIONS
 from skeljax.settings.idle import without_idle
 from skeljax.settings.recipe import Recipe
-from skeljax.training import results
 
 # The connectivity paper's variants: stream, connectivity module, difference module.
 _ABLATION = {
@@ -71,31 +68,3 @@ STUDIES: dict[str, Callable[[Recipe], Recipe]] = {
     "ablation": ablation,
     "tefv": tefv,
 }
-
-
-def spread(repeats: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Top-1 of each run and fusion over several results: values, mean and standard deviation."""
-    values: dict[str, list[float]] = {}
-    for summary in repeats:
-        for name, row in results.rows(summary).items():
-            values.setdefault(name, []).append(row["top1"])
-            for subset, top1 in row["subsets"].items():
-                values.setdefault(f"{name} ({subset})", []).append(top1)
-    return {
-        name: {
-            "top1": top1,
-            "mean": float(np.mean(top1)),
-            "deviation": float(np.std(top1, ddof=1)) if len(top1) > 1 else None,
-        }
-        for name, top1 in values.items()
-    }
-
-
-def table(rows: Mapping[str, Mapping[str, Any]]) -> str:
-    width = max(map(len, rows))
-    lines = [f"{'':{width}}  top-1 ± s.d.   each"]
-    for name, row in rows.items():
-        deviation = "" if row["deviation"] is None else f"± {100 * row['deviation']:.1f}"
-        each = " ".join(f"{100 * top1:5.1f}" for top1 in row["top1"])
-        lines.append(f"{name:{width}}  {100 * row['mean']:5.1f} {deviation:8}{each}")
-    return "\n".join(lines)

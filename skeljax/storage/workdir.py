@@ -1,5 +1,6 @@
 """A work directory: the record of its recipe, a folder for each run, and the results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +43,7 @@ class WorkDirectory:
     def __init__(self, path: str | Path):
         self.path = files.local_path(path)
         self.recipe, self.results = self.path / "recipe.json", self.path / "results.json"
+        self._digests = self.path / "training_clips.txt"
 
     def run(self, name: str) -> RunDirectory:
         return RunDirectory(self.path / name)
@@ -102,6 +104,39 @@ class WorkDirectory:
             place = source and str(Path(source).absolute())
             files.write_json(self.recipe, record | {"source": place})
 
+    def training_digests(self) -> set[str] | None:
+        """Those of the clips that its models were trained on, or None if it has not kept them."""
+        if not self._digests.is_file():
+            return None
+        return set(self._digests.read_text("ascii", "replace").split())
+
+    def keep_training_digests(self, digests: Iterable[str], origin: str = "") -> None:
+        """Stores them, with those of the run or work directory that training starts from."""
+        if not self._digests.exists():
+            run = next(iter(fused_runs(origin))) if origin else None
+            earlier = run and WorkDirectory(run.path.absolute().parent).training_digests()
+            lines = (f"{digest}\n" for digest in sorted({*digests, *(earlier or ())}))
+            files.write_bytes(self._digests, "".join(lines).encode())
+
+    def stored_results(self) -> dict[str, Any]:
+        """The content of results.json, or nothing where skeljax has not written one."""
+        stored = files.read_json(self.results) if self.results.is_file() else {}
+        return stored if isinstance(stored, dict) and {"runs", "recipe"} <= set(stored) else {}
+
+    def scored_recipe(self) -> Recipe:
+        """Its own recipe or, in the output of `evaluate`, that of the model which was scored."""
+        if self.recipe.exists() or "evaluated" not in (stored := self.stored_results()):
+            return self.record().recipe
+        try:
+            return recipe_from(stored["recipe"])
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"{self.results}: not results that skeljax can read.") from error
+
+    def stored_scores(self) -> dict[str, Scores]:
+        """The scores of each run that has been scored."""
+        runs = {run.name: self.run(run.name) for run in self.scored_recipe().runs}
+        return {name: Scores.load(run.scores) for name, run in runs.items() if run.scores.is_file()}
+
     def _refuse(self, what: str, stored: Any, wanted: Any) -> None:
         if lines := differences(stored, wanted):
             shown = "".join(f"\n  {line}" for line in lines[:8])
@@ -129,10 +164,15 @@ def first_model(path: str | Path) -> Trained:
 
 
 def load_scores(path: Path) -> Scores:
-    """The scores in a file, of a run, or of a work directory's fusion."""
-    if path.is_file():
-        return Scores.load(path)
-    runs = fused_runs(path)
+    """The scores in a file, of a run, or of the fusion in a work directory or an --output."""
+    for file in (path, RunDirectory(path).scores):
+        if file.is_file():
+            return Scores.load(file)
+    if (workdir := WorkDirectory(path)).results.is_file():
+        weights = workdir.scored_recipe().fusions["fused"]
+        runs = {workdir.run(name): weight for name, weight in weights.items() if weight}
+    else:
+        runs = fused_runs(path)
     for run in runs:
         if not run.scores.is_file():
             raise UserError(f"{run.path}: this run has no scores yet. Run `train` or `evaluate`.")

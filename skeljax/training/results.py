@@ -1,4 +1,4 @@
-"""The results of a recipe, as JSON and as a table."""
+"""The results of a recipe, as JSON and as text."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import optax
 
-from skeljax.core import files
+from skeljax.core import files, tables
 from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
@@ -42,21 +42,27 @@ def _notes(recipe: Recipe) -> list[str]:
     return [*notes, best] if recipe.keep_best else notes
 
 
+def with_fusions(recipe: Recipe, scores: Mapping[str, Scores]) -> dict[str, Scores]:
+    """The runs' scores, and then those of each fusion whose runs are all among them."""
+    return dict(scores) | {
+        name: fuse({run: scores[run] for run in weights}, list(weights.values()))
+        for name, weights in recipe.fusions.items()
+        if set(weights) <= set(scores)
+    }
+
+
 def summarise(recipe: Recipe, scores: Mapping[str, Scores], dataset: Dataset) -> dict[str, Any]:
     """Metrics of the finished runs, and of each fusion whose runs have all finished."""
 
     def metrics(each: Scores) -> dict[str, Any]:
         subsets = {
-            name: each.take(np.isin(each.ids, dataset.ids[positions])).metrics()["top1"]
+            name: float(each.right[np.isin(each.ids, dataset.ids[positions])].mean())
             for name, positions in dataset.subsets.items()
         }
         return each.metrics() | {"subsets": subsets}
 
-    fusions = {
-        name: metrics(fuse({run: scores[run] for run in weights}, list(weights.values())))
-        for name, weights in recipe.fusions.items()
-        if set(weights) <= set(scores)
-    }
+    everything = with_fusions(recipe, scores)
+    fusions = {name: metrics(each) for name, each in everything.items() if name not in scores}
     return {
         "dataset": dataset.name,
         "split": "validation" if recipe.validation else "test",
@@ -84,30 +90,19 @@ def rows(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     return results["runs"] | results["other_fusions"] | fused
 
 
-def table(metrics: Mapping[str, Mapping[str, Any]]) -> str:
-    """Accuracies in per cent, a line for each name."""
-    width = max(map(len, metrics))
-    subsets = list(next(iter(metrics.values())).get("subsets", ()))
-    headings = ["top-1", "top-5", "mean class", *(f"{name} top-1" for name in subsets)]
-    lines = [" " * width + "".join(f"{heading:>13}" for heading in headings)]
-    for name, row in metrics.items():
-        values = [
-            row["top1"],
-            row["top5"],
-            row["mean_class"],
-            *(row["subsets"][s] for s in subsets),
-        ]
-        lines.append(name.ljust(width) + "".join(f"{100 * value:13.1f}" for value in values))
-    return "\n".join(lines)
+def data_name(results: Mapping[str, Any]) -> str:
+    """The dataset's name, or the place of new clips."""
+    evaluated = results.get("evaluated", {})
+    return evaluated["source"] if evaluated.get("new_clips") else results["dataset"]
 
 
 def describe(results: Mapping[str, Any], per_class: bool = False) -> str:
     """What `train` and `evaluate` end by printing."""
     recipe, named = results["recipe"], rows(results)
     lines = [
-        f"{results['dataset']}, {results['clips']} {results['split']} clips: {recipe['name']}, "
+        f"{data_name(results)}, {results['clips']} {results['split']} clips: {recipe['name']}, "
         f"{results['description']}, seed {results['seed']}",
-        table(named),
+        tables.accuracies(named),
     ]
     if per_class:
         name, last = list(named.items())[-1]

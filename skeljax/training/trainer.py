@@ -74,6 +74,9 @@ class Trainer:
         if hosts.any_host(bool(lines)):
             raise UserError("\n  ".join(["Give every host the same config and data.", *lines[:8]]))
         hosts.by_leader(self.workdir.begin, recipe, data, source, dataset.shape.skeleton)
+        trains = not recipe.reuse or len(recipe.runs) > 1
+        digests = self.dataset.digests[self.shown] if trains else ()
+        hosts.by_leader(self.workdir.keep_training_digests, digests, other)
 
     def train(self, only: Collection[str] = ()) -> dict[str, Any]:
         """Finishes the runs named in `only` and those they need, or else all. Gives the results."""

@@ -53,7 +53,7 @@ def make(path, dataset, source=None, answers=ANSWERS):
     for name in answers:
         fisher = Fisher(hidden=4) if name == "tefv" else None
         workdir.run(name).save_model(tiny.trained(fisher, connectivity=True))
-    line = '{"step": 1, "epoch": 1.0, "loss": 2.0, "accuracy": 0.5}\n'
+    line = '{"step": 1, "epoch": 1.0, "loss": 2.0, "accuracy": 0.5, "validation_loss": 3.0}\n'
     workdir.run("gcn").path.mkdir(exist_ok=True)
     workdir.run("gcn").metrics.write_text(line)
     if answers:
@@ -85,7 +85,13 @@ def test_the_page_holds_every_figure_and_names_stay_text(tmp_path, dataset, monk
     assert set(tiny.CLASSES) <= set(ElementTree.fromstring(pictures["confusion.svg"]).itertext())
     assert "<td>gcn</td><td>25.0</td>" in text
     assert "<td>fused</td><td>50.0</td>" in text
-    assert "From gcn to fused, top-1 rises in 1 of the 3 classes and falls in 0." in text
+    assert "From the run gcn to the fused model, top-1 changes by +25.0 points" in text
+    assert "Top-1 rises in 1 of the 3 classes and falls in 0." in text
+    assert "<td>15.0 to 85.0</td>" in text  # Wilson's interval for 2 of 4
+    assert "<td>2</td><td>1</td><td>50.0</td><td>100.0</td><td>66.7</td>" in text
+    assert "learns 3 classes from 2 training clips" in text
+    assert "The fusion of gcn, tefv, with equal weights" in text
+    assert "Validation loss" in text
     assert re.findall("<div>clip (.*?)</div>", text) == ["d", html.escape("<i>a</i>")]
     assert lengths == [8, 5]
 
@@ -97,11 +103,22 @@ def test_figures_that_need_clips_are_left_out_with_a_reason(tmp_path, dataset, s
     for name in ("mistake-1.gif", "mine.svg"):
         (tmp_path / "figures" / name).write_text("")
     text = page(tmp_path)
-    assert len(re.findall(f"left out, because .*{reason}", text)) == 2
+    assert len(re.findall(f"are left out.*{reason}", text)) == 1
     assert "Not finished yet: tefv." in text
-    assert "--against=RUN" in text
+    headings = set(re.findall("<h2>(.*?)</h2>", text))
+    assert not headings & {"Comparison", "Implicit adjacency", "Fisher values"}
     left = {path.stem for path in (tmp_path / "figures").iterdir()}
     assert left == {"accuracy", "learning", "confusion", "pairs", "mine"}
+
+
+def test_a_clip_of_nobody_is_a_mistake_but_no_prediction(tmp_path, dataset):
+    make(tmp_path, dataset, answers={"gcn": np.eye(3)[LABELS] * [[1], [1], [1], [0]]})
+    text = page(tmp_path)
+    assert "Wrong answers: 1 of 4 clips." in text
+    assert "nobody was found, such as d." in text
+    assert "(nobody)" in text
+    assert "<td>1</td><td>2</td><td>100.0</td><td>50.0</td><td>66.7</td>" in text
+    assert "Most confused pairs" not in text
 
 
 def test_a_run_that_is_still_training_has_its_curves(tmp_path, dataset):

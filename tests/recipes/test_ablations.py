@@ -21,14 +21,3 @@ def test_the_tefv_study_has_one_backbone_and_each_head_once():
     assert len({head.fisher for head in heads}) == len(heads) == 9 + 3 + 1
     with pytest.raises(UserError, match="config with TEFV"):
         ablations.tefv(resolve(load_config("configs/stgcn.py")))
-
-
-def test_mean_and_spread():
-    repeats = [
-        {"runs": {}, "other_fusions": {}, "fused": {"top1": top1, "subsets": {"clean": 0.5}}}
-        for top1 in (0.8, 0.9, 1.0)
-    ]
-    lines = ablations.table(ablations.spread(repeats)).splitlines()
-    assert lines[1].split() == ["fused", "90.0", "±", "10.0", "80.0", "90.0", "100.0"]
-    assert lines[2].split()[:5] == ["fused", "(clean)", "50.0", "±", "0.0"]
-    assert ablations.spread(repeats[:1])["fused"]["deviation"] is None

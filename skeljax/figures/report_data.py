@@ -1,0 +1,124 @@
+"""What a report is drawn from: results, scores, models and, if they can be read, the clips."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from skeljax.core.clip import Clip
+from skeljax.core.scores import Scores
+from skeljax.data.arrays import clips_from_batch
+from skeljax.data.dataset import Dataset
+from skeljax.data.new_clips import NewClips
+from skeljax.errors import UserError
+from skeljax.settings.recipe import Run
+from skeljax.settings.spec import Spec, Trained
+from skeljax.storage.workdir import WorkDirectory, load_scores
+from skeljax.training import evaluation, results
+from skeljax.training.trainer import identity
+
+SAMPLE_CLIPS = 32
+
+
+class NoClipsError(Exception):
+    """The clips cannot be read. The message says why, as a sentence for the page."""
+
+
+class ReportData:
+    """A work directory, or the output of `evaluate`.
+
+    Args:
+        path: That folder.
+        source: Where its clips are, if they have moved.
+    """
+
+    def __init__(self, path: Path, source: Path | None = None):
+        folder, self._source = WorkDirectory(path), source
+        self.path, self.recipe, self.results = path, folder.scored_recipe(), folder.stored_results()
+        self.evaluated = self.results.get("evaluated", {})
+        # It holds the models and their logs, and may be gone if it is another folder.
+        is_own = folder.recipe.exists()
+        self.workdir = folder if is_own else WorkDirectory(self.evaluated["workdir"])
+        self.record = self.workdir.begun()
+        self.scores = results.with_fusions(self.recipe, folder.stored_scores())
+        if len(self.recipe.fusions["fused"]) == 1:  # It only repeats that run.
+            self.scores.pop("fused", None)
+        # The page looks most closely at the fusion or, until there is one, at the last run.
+        self.main = "fused" if "fused" in self.scores else next(reversed(self.scores), "")
+
+    def called(self, name: str) -> str:
+        """A run or a fusion, as a sentence names it."""
+        if name == "fused":
+            return "the fused model"
+        return f"the fusion {name}" if name in self.recipe.fusions else f"the run {name}"
+
+    @functools.cached_property
+    def spec(self) -> Spec | None:
+        """That of the first run, once it has stored anything."""
+        return self.workdir.run(self.recipe.runs[0].name).stored_spec()
+
+    def baseline(self, against: str | None) -> tuple[str, Scores] | None:
+        """What the main result is compared with: a run here, a path, or else the first run."""
+        name = against or next(iter(self.scores), "")
+        if not against and name == self.main:
+            return None
+        if not self.main:
+            raise UserError(f"{self.path} has no scores yet to compare with {against}.")
+        if name not in self.scores and not Path(name).exists():
+            raise UserError(
+                f"--against={name}: no such run. Name one of {', '.join(self.scores)}, or give "
+                "the path of another work directory, run or score file."
+            )
+        return name, self.scores.get(name) or load_scores(Path(name))
+
+    def models(self, wanted: Callable[[Run], object]) -> dict[str, Trained]:
+        """The finished runs for which `wanted` is true."""
+        runs = {run.name: self.workdir.run(run.name) for run in self.recipe.runs if wanted(run)}
+        return {name: run.load_model() for name, run in runs.items() if run.model.is_dir()}
+
+    def clips(self, ids: Sequence[str]) -> list[Clip]:
+        dataset = self.dataset()
+        place = {name: position for position, name in enumerate(dataset.ids)}
+        if absent := [name for name in ids if name not in place]:
+            raise NoClipsError(f"The dataset has no clip {absent[0]}.")
+        batch = next(dataset.fetch([np.array([place[name] for name in ids])]))
+        return clips_from_batch(batch, dataset.shape.skeleton)
+
+    @functools.cached_property
+    def sample(self) -> list[Clip]:
+        """Test clips that show somebody, the same ones every time."""
+        dataset = self.dataset()
+        shown = dataset.test[dataset.bodies[dataset.test] > 0]
+        return self.clips(dataset.ids[np.random.default_rng(0).permutation(shown)[:SAMPLE_CLIPS]])
+
+    def dataset(self) -> Dataset:
+        if isinstance(self._opened, str):
+            raise NoClipsError(self._opened)
+        return self._opened
+
+    @functools.cached_property
+    def _opened(self) -> Dataset | str:
+        """The dataset, or why there is none. A --source that does not work is an error."""
+        if not self.record:
+            return f"The model is no longer in {self.workdir.path}."
+        source = self._source or self.evaluated.get("source") or self.record.source
+        if self.recipe.dataset == "custom" and not source:
+            return "The model was trained from arrays, which a work directory does not keep."
+        try:
+            if self.evaluated.get("new_clips") and self.spec:
+                dataset = NewClips(Path(source), self.spec, self.evaluated["options"]).dataset()
+            else:
+                dataset = evaluation.stored_dataset(self.workdir, source and Path(source))
+            then = self.evaluated.get("data", self.record.data)
+            if any(then.get(key, now) != now for key, now in identity(dataset).items()):
+                use = "scored on" if self.evaluated else "trained with"
+                raise UserError(
+                    f"{source or dataset.name}: not the data that this model was {use}."
+                )
+            next(dataset.fetch([dataset.test[:1]]))
+        except (UserError, OSError, ImportError) as error:
+            if self._source:
+                raise UserError(str(error)) from error
+            return f"They could not be read. {error} If they have moved, give --source=PATH."
+        return dataset
