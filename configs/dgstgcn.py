@@ -13,8 +13,9 @@ def get_config(choice: str = "") -> ConfigDict:
         config.inputs.update(timing="sample", frames=100, views=10)
         config.augmentation.update(jitter=True, window=0, drift=False)
         config.schedule.update(epochs=150, batch_size=128, weight_decay=5e-4)
-        if config.dataset.startswith("ntu"):
-            across_views = config.dataset == "ntu60_xview"
-            config.inputs.update(centre="clip_start", align=across_views)
+        across_views = config.dataset == "ntu60_xview"
+        if config.dataset != "kinetics":
             config.augmentation.rotate = (0.3 if across_views else 0.2,) * 3
+        if config.dataset.startswith("ntu"):
+            config.inputs.update(centre="clip_start", align=across_views)
     return config

@@ -28,9 +28,10 @@ def get_config(choice: str = "") -> ConfigDict:
         config.schedule.update(epochs=150, batch_size=16, learning_rate=0.025, weight_decay=5e-4)
         if config.dataset == "kinetics":
             config.schedule.update(batch_size=64, learning_rate=0.1)
+        else:
+            config.augmentation.rotate = (0.2, 0.2, 0.2)
         if config.dataset.startswith("ntu"):
             config.inputs.centre = "clip_start"
-            config.augmentation.rotate = (0.2, 0.2, 0.2)
         for stream, network in NETWORKS.items():
             augmentation = AUGMENTATIONS.get(config.dataset, {}).get(stream, {})
             for run in (stream, f"{stream}_motion"):

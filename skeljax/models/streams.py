@@ -10,7 +10,7 @@ from skeljax.core.clip import ClipShape
 from skeljax.skeleton import Skeleton
 
 Vectors = Float[Array, "R V T C"]
-CARTESIAN = ("joint", "bone", "joint_motion", "bone_motion")
+CARTESIAN = ("joint", "bone", "kbone", "joint_motion", "bone_motion", "kbone_motion")
 STREAMS = (*CARTESIAN, *(f"{stream}_spherical" for stream in CARTESIAN))
 NEGLIGIBLE = 1e-5  # a coordinate that has no direction
 
@@ -33,8 +33,13 @@ def centred(x: Vectors, skeleton: Skeleton) -> Vectors:
 
 def bones(x: Vectors, skeleton: Skeleton) -> Vectors:
     """Each joint minus its parent. The centre's bone is zero."""
-    is_centre = np.arange(len(skeleton)) == skeleton.centre
-    return jnp.where(is_centre[:, None, None], 0, x - _parents(x, skeleton))
+    return _minus(x, np.array(skeleton.parents))
+
+
+def _grandparents(skeleton: Skeleton) -> np.ndarray:
+    """The other ends of ProtoGCN's k-bones. A joint that has no grandparent is its own."""
+    parents = np.array(skeleton.parents)
+    return np.where(parents == skeleton.centre, np.arange(len(parents)), parents[parents])
 
 
 def from_the_nose(skeleton: Skeleton) -> Skeleton:
@@ -62,8 +67,9 @@ def derive(
     """
     axes, channels = shape.dimensions, shape.dimensions + shape.has_confidence
     is_vector = np.arange(pose.shape[-1]) % channels < axes
-    if stream.startswith("bone"):
-        pose = jnp.where(is_vector, bones(pose, bone_tree), (pose + _parents(pose, bone_tree)) / 2)
+    if "bone" in stream:
+        ends = _grandparents(bone_tree) if "kbone" in stream else np.array(bone_tree.parents)
+        pose = jnp.where(is_vector, _minus(pose, ends), (pose + jnp.take(pose, ends, axis=1)) / 2)
     now = pose[..., :channels]
     if "motion" in stream:
         then = pose[..., channels:] if pose.shape[-1] > channels else _following(now)
@@ -94,8 +100,9 @@ def _angle(y: Array, x: Array) -> Array:
     return jnp.arctan2(jnp.where(level, 0, y), jnp.where(origin, 1, x))
 
 
-def _parents(x: Array, skeleton: Skeleton) -> Array:
-    return jnp.take(x, np.array(skeleton.parents), axis=1)
+def _minus(x: Vectors, partners: np.ndarray) -> Vectors:
+    is_own = partners == np.arange(len(partners))
+    return jnp.where(is_own[:, None, None], 0, x - jnp.take(x, partners, axis=1))
 
 
 def _following(x: Array) -> Array:

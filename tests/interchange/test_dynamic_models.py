@@ -50,7 +50,7 @@ def test_the_bone_streams_prototypes_are_not_taken_for_the_joint_streams(tmp_pat
 
 def test_an_exported_model_agrees(tmp_path):
     """ProtoGCN runs every layer of DG-STGCN."""
-    settings = {"inputs.views": 2, "network.depths": (1,)}
+    settings = {"streams": "kbone", "inputs.views": 2, "network.depths": (1,)}
     loaded = skeljax.load(saved(tmp_path, "protogcn.py:ntu60_xsub,paper", NTU, **settings))
     onnx_file.export(loaded, tmp_path / "model.onnx")
     assert_agrees(loaded, tmp_path / "model.onnx", people(NTU))

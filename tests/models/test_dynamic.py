@@ -12,8 +12,8 @@ from skeljax.interchange.mapping import stored_arrays
 from skeljax.models.layers import Context
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Outputs, Recogniser
+from skeljax.models.streams import derive
 from skeljax.models.weights import weights_of, with_weights
-from skeljax.ops import cpu, products
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime.hardware import Hardware
@@ -56,28 +56,35 @@ def task_for(model):
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize("backbone", FIXTURES)
-def test_logits_in_float32(shared, backbone):
-    golden, blank, weights, batch = fixture(shared, backbone, "_padded")
+@pytest.mark.parametrize(
+    ("backbone", "case", "bodies"), [("dgstgcn", "_padded", 5), ("protogcn", "", 9)]
+)
+def test_inference_in_float32(shared, backbone, case, bodies):
+    golden, blank, weights, batch = fixture(shared, backbone, case)
 
     @jit
+    @jax.default_matmul_precision("highest")
     def infer(weights, batch):
-        with jax.default_matmul_precision("highest"):
-            return task_for(blank).forward(with_weights(blank, weights), batch, 5, None).logits
+        model = with_weights(blank, weights)
+        outputs = task_for(model).forward(model, batch, bodies, None)
+        found = {f"logits{case}": outputs.logits}
+        for graph in outputs.side.values():
+            found["descriptor"] = model.auxiliary.reconstruction(graph.mean(1))
+        return found
 
-    logits = infer(weights, batch)
-    assert logits.dtype == np.float32
-    np.testing.assert_allclose(logits, golden["logits_padded"], rtol=0, atol=1e-4)
+    for name, ours in infer(weights, batch).items():
+        assert ours.dtype == np.float32
+        np.testing.assert_allclose(ours, golden[name], rtol=0, atol=1e-4)
 
 
 @pytest.mark.reference
 @pytest.mark.parametrize(
-    ("case", "rows", "forms"),
-    [("", 0, products), ("_padded", 7, cpu)],  # five bodies, a spare row and one for three slots
+    ("case", "rows"),
+    [("", 0), ("_padded", 7)],  # five bodies, a spare row and one for three empty slots
     ids=["unpacked", "packed"],
 )
 @pytest.mark.parametrize("backbone", FIXTURES)
-def test_training_step_in_float64(shared, backbone, case, rows, forms):
+def test_training_step_in_float64(shared, backbone, case, rows):
     golden, blank, weights, batch = fixture(shared, backbone, case)
     labels = golden[f"labels{case}"]
 
@@ -85,7 +92,7 @@ def test_training_step_in_float64(shared, backbone, case, rows, forms):
         model = with_weights(blank, others | parameters)
         model.set_attributes(use_running_average=False)  # training, but with no dropout
         poses = model.poses(batch, fixed_views(model.spec.inputs)[0])
-        outputs = model(poses, Context(jnp.float64, forms), rows)
+        outputs = model(poses, Context(jnp.float64), rows)
         loss, metrics = task_for(model).loss(model, outputs, Targets(labels, np.ones(len(labels))))
         means = jax.tree.map(jnp.mean, metrics)
         return loss.mean(), (outputs.logits, means, weights_of(model, nnx.BatchStat))
@@ -170,6 +177,43 @@ def test_arrays_that_depend_on_the_joints_say_so():
     assert resized == set(weights_of(few, lambda _, value: getattr(value, "by_joint", False)))
 
 
+def test_k_bones_lead_to_the_authors_partners():
+    partners = [
+        20,
+        1,
+        2,
+        20,
+        4,
+        20,
+        4,
+        5,
+        8,
+        20,
+        8,
+        9,
+        1,
+        0,
+        12,
+        13,
+        1,
+        0,
+        16,
+        17,
+        20,
+        7,
+        6,
+        11,
+        10,
+    ]
+    shape = ClipShape(load_skeleton("ntu25"), 3, False, 1, 4)
+    pose = np.random.default_rng(0).normal(size=(1, 25, 4, 3)).astype(np.float32)
+    k_bones = pose - pose[:, partners]
+    motion = np.diff(k_bones, axis=2, append=k_bones[:, :, -1:])
+    for stream, expected in {"kbone": k_bones, "kbone_motion": motion}.items():
+        found, _ = jit(lambda x, name=stream: derive(name, x, shape, shape.skeleton))(pose)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
 def runs_of(choice, **overrides):
     return resolve(load_config(f"configs/{choice}", overrides)).runs
 
@@ -189,6 +233,14 @@ def test_the_papers_recipes(choice, expected):
     assert (*sizes, inputs.align, *set(run.augmentation.rotate)) == expected
     assert (inputs.timing, inputs.frames, inputs.views) == ("sample", 100, 10)
     assert (schedule.epochs, schedule.warmup_epochs, schedule.weight_decay) == (150, 0, 5e-4)
+
+
+def test_each_of_protogcns_streams_has_its_own_settings():
+    runs = runs_of("protogcn.py:ntu120_xsub,paper", streams="joint,bone_motion,kbone")
+    assert [run.network.options["prototypes"] for run in runs] == [400, 100, 100]
+    assert [run.network.options["contrastive_weight"] for run in runs] == [0.2, 0.3, 0.1]
+    assert [run.augmentation.swap_sides for run in runs] == [True, True, False]
+    assert [run.augmentation.drop_limb for run in runs] == [0, 0, 0.2]
 
 
 @pytest.mark.parametrize(
