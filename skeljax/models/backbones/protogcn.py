@@ -54,7 +54,8 @@ class ContrastiveLoss(nnx.Module):
         self.kernel = init.kernel((edges, width), edges, width)
         self.kernel.set_metadata(by_joint=True)
         self.bias = init.bias((width,), edges)
-        self.memory = nnx.BatchStat(init.rng.standard_normal((classes, width), "float32"))
+        start = init.rng.standard_normal((classes, width), "float32")
+        self.memory: nnx.BatchStat[Any] = nnx.BatchStat(start)
         self.weight, self.use_running_average = settings.contrastive_weight, False
 
     def __call__(self, outputs: Any, labels: Int[Array, " B"]) -> Float[Array, " B"]:
