@@ -64,9 +64,9 @@ class NewClips:
         pairs = zip(self._listing.classes, self.labels, strict=True)
         if unknown := [name for name, label in pairs if label is None]:
             raise UserError(
-                f"{self.source}: the model does not know the class {_some([*map(repr, unknown)])}. "
-                f"Its classes are {_some([*map(repr, self.spec.classes)], 12)}. Rename those "
-                "clips' class, or leave them out."
+                f"{self.source}: the model has no class {_some([*map(repr, unknown)], 3)}. "
+                f"Its classes are {_some([*map(repr, self.spec.classes)], 30)}. Give those clips "
+                "one of these, or leave them out."
             )
 
     def dataset(self) -> Dataset:

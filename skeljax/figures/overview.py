@@ -1,6 +1,7 @@
 """The opening of a report: what the data, the model and its runs are."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from skeljax.figures.page import Page
 from skeljax.figures.report_data import ReportData
@@ -8,36 +9,42 @@ from skeljax.settings.recipe import Recipe, Run
 
 
 def data(page: Page, report: ReportData) -> None:
-    results, evaluated, record = report.results, report.evaluated, report.record
-    name = "your own data" if report.recipe.dataset == "custom" else report.recipe.dataset
+    """A page may be passed on, so it names folders without their whole paths."""
+    results, record, sentences = report.results, report.record, []
+    name = report.recipe.dataset
+    if name == "custom":
+        name = Path(record.source).name if record and record.source else "custom data"
     if record and record.data:
-        place = f", from {record.source}" if record.source else ""
-        page.say(
+        sentences.append(
             f"The model learns {record.data['classes']:,} classes from "
-            f"{record.data['training clips']:,} training clips of {name}{place}."
+            f"{record.data['training clips']:,} training clips of {name}."
         )
     elif record:
-        page.say(f"The model's weights were converted from a checkpoint for {name}.")
-    if evaluated.get("new_clips"):
-        page.say(f"Here it is scored on {results['clips']:,} clips from {evaluated['source']}.")
-    elif results:
-        page.say(f"It is scored on {results['clips']:,} {results['split']} clips.")
+        sentences.append(f"The model's weights were converted from a checkpoint for {name}.")
     if report.spec:
         shape = report.spec.shape
         people = "one person" if shape.slots == 1 else f"up to {shape.slots} people"
-        page.say(
+        sentences.append(
             f"It takes clips of {people}, with {len(shape.skeleton)} joints in "
             f"{shape.dimensions}-D on the skeleton {shape.skeleton.name}."
         )
+    if report.evaluated.get("new_clips"):
+        source = Path(report.evaluated["source"]).name
+        sentences.append(f"The results below are for {results['clips']:,} clips from {source}.")
+    elif results:
+        sentences.append(
+            f"The results below are for {results['clips']:,} {results['split']} clips."
+        )
+    page.say(" ".join(sentences))
     page.items(results.get("notes", ()))
 
 
 def runs(page: Page, report: ReportData) -> None:
     recipe = report.recipe
-    place = f" It is in {report.workdir.path}." if report.workdir.path != report.path else ""
     page.say(
-        f"The config is {recipe.name}, with {recipe.description} and seed {recipe.seed}. Each run "
-        f"is one network, and a fusion averages the class probabilities of several.{place}"
+        f"The model in {report.workdir.path.resolve().name} has the config {recipe.name}, with "
+        f"{recipe.description} and seed {recipe.seed}. Each run is one network, and a fusion "
+        "averages the class probabilities of several."
     )
     trained = not report.record or bool(report.record.data)
     lines = [[run.name, _network(run), _training(run, recipe) * trained] for run in recipe.runs]
@@ -62,9 +69,9 @@ def _network(run: Run) -> str:
 
 def _training(run: Run, recipe: Recipe) -> str:
     if recipe.reuse and not run.parent:
-        return f"None; it was taken from {recipe.reuse}"
+        return "None; it was taken from another run"
     schedule = run.schedule
-    start = f", starting from {recipe.start_from}" if recipe.start_from and not run.parent else ""
+    start = ", from another run's weights" if recipe.start_from and not run.parent else ""
     return (
         f"{schedule.epochs} epochs of {schedule.optimiser} in batches of {schedule.batch_size}"
         f"{start}"

@@ -18,7 +18,8 @@ svg { max-width: 100%; min-width: 34rem; height: auto }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #e8eaed }
 th:first-child, td:first-child, .text th, .text td { text-align: left }
-td:first-child { overflow-wrap: break-word }
+th, .text td:first-child { white-space: nowrap }
+.numbers { overflow-wrap: normal }
 summary { cursor: pointer }
 .clip { display: inline-block; vertical-align: top; width: 20rem; margin-right: 1rem }
 .clip img { max-width: 100%; border: 1px solid #e8eaed; box-sizing: border-box }

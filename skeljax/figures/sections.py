@@ -87,8 +87,8 @@ def _accuracy(page: Page, report: ReportData) -> None:
         rows = {name: row | {"subsets": stored[name]["subsets"]} for name, row in rows.items()}
     page.say(
         "All figures are in per cent. Top-1 is the share of clips that are named rightly, and its "
-        "interval is Wilson's. Top-5 counts a clip if its class is among the five likeliest. The "
-        "last two are means over the classes, of recall and of F1."
+        "interval is Wilson's. Top-5 counts a clip if its class is among the five likeliest. Mean "
+        "class is the mean of the classes' recall, and mean F1 that of their F1."
     )
     if unfinished := [run.name for run in report.recipe.runs if run.name not in rows]:
         page.say(f"Not finished yet: {', '.join(unfinished)}.")

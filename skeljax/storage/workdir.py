@@ -108,7 +108,7 @@ class WorkDirectory:
         """Those of the clips that its models were trained on, or None if it has not kept them."""
         if not self._digests.is_file():
             return None
-        return set(self._digests.read_text("ascii", "replace").split())
+        return set(self._digests.read_text("ascii", "replace").split()) or None
 
     def keep_training_digests(self, digests: Iterable[str], origin: str = "") -> None:
         """Stores them, with those of the run or work directory that training starts from."""

@@ -119,7 +119,7 @@ def _other_data(
         if all(label is None for label in new.labels):
             new.check_classes()
     except UserError as error:
-        if name in ("custom", "demo") or options:
+        if name in ("custom", "demo") or options or not source.exists():
             raise
         try:
             dataset = stored_dataset(workdir, source)

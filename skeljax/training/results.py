@@ -12,6 +12,7 @@ from skeljax.core import files, tables
 from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
+from skeljax.data.new_clips import trained_on
 from skeljax.settings.recipe import Recipe
 from skeljax.storage.records import as_json
 from skeljax.storage.workdir import WorkDirectory
@@ -27,7 +28,12 @@ def record(
             scores.save(workdir.run(name).scores)
         names = [run.name for run in recipe.runs]
         found = {name: fresh.get(name) or workdir.run(name).stored_scores() for name in names}
-        summary = summarise(recipe, {name: each for name, each in found.items() if each}, dataset)
+        about: dict[str, Any] = {}
+        if recipe.start_from or recipe.reuse:  # That run may have been trained on these test clips.
+            noted, repeated = trained_on(dataset, workdir.training_digests() or ())
+            dataset, about = (noted, {"trained_on": repeated}) if repeated else (dataset, about)
+        scored = {name: each for name, each in found.items() if each}
+        summary = summarise(recipe, scored, dataset) | about
         files.write_json(workdir.results, summary)
     return summary
 

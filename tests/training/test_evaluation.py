@@ -1,6 +1,8 @@
 """`evaluate` on new labelled clips, with models that were trained from arrays."""
 
+import dataclasses
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -8,7 +10,8 @@ import pytest
 
 import skeljax
 from skeljax.errors import UserError
-from skeljax.storage.workdir import load_scores
+from skeljax.storage.workdir import WorkDirectory, load_scores
+from skeljax.training import results as summaries
 from tests.gestures import results_in, run
 from tests.training import small
 
@@ -52,8 +55,8 @@ def test_every_clip_is_scored_as_predict_does_and_training_clips_are_named(
 
     run("report", f"--workdir={tmp_path}/out")
     page = (tmp_path / "out/report.html").read_text()
-    assert f"scored on 14 clips from {source}" in page
-    assert "left out" not in page
+    assert "are for 14 clips from new." in page
+    assert "left out" not in page and str(tmp_path) not in page
     assert (tmp_path / "out/figures/mistake-1.gif").exists()
 
 
@@ -91,7 +94,7 @@ def test_an_index_in_seconds_takes_a_frame_rate(trained, tmp_path):
         (["--up=z"], "--up describes new files"),
         (["--source=new", "--output=gs://bucket/out"], "is an address"),
         (["--source=new", "--output=out", "--split=xsub"], "option --split=xsub"),
-        (["--source=odd", "--output=out"], "does not know the class 'd'"),
+        (["--source=odd", "--output=out"], "has no class 'd'"),
     ],
 )
 def test_a_mistake_is_named_and_stores_nothing(trained, tmp_path, monkeypatch, words, message):
@@ -120,3 +123,30 @@ def test_a_model_that_kept_no_digests_says_so(copy, tmp_path):
     results, _ = evaluate(copy, write(tmp_path / "new", TRAINED))
     assert results["trained_on"] is None
     assert "could not be checked" in " ".join(results["notes"])
+
+
+def test_a_processed_dataset_is_scored_on_the_chosen_split(copy, tmp_path):
+    for name in small.RUNS:  # Such a dataset numbers its classes.
+        run_folder = WorkDirectory(copy).run(name)
+        model = run_folder.load_model()
+        numbered = dataclasses.replace(model.spec, classes=("0", "1", "2"))
+        run_folder.save_model(model._replace(spec=numbered))
+    clips = [
+        {"frame_dir": f"c{n}", "label": "abc".index(LABELS[n]), "keypoint": ARRAYS[n]}
+        for n in (1, 17, 45)
+    ]
+    split = {"a_train": ["c17"], "a_val": ["c1"], "b_train": ["c1"], "b_val": ["c17", "c45"]}
+    (source := tmp_path / "data.pkl").write_bytes(
+        pickle.dumps({"split": split, "annotations": clips})
+    )
+    with pytest.raises(UserError, match=" --split"):
+        evaluate(copy, source)
+    results, scores = evaluate(copy, source, "--split=b")
+    assert (scores.labels.tolist(), results["trained_on"]) == ([2, 2], ["c45"])
+
+
+def test_test_clips_that_the_run_to_start_from_was_trained_on_are_named(trained, tmp_path):
+    data = small.dataset()
+    other = dataclasses.replace(data, train=np.arange(40), test=np.array([45, 50]))
+    job = small.trainer(tmp_path, {"start_from": trained}, other)
+    assert summaries.record(job.workdir, job.recipe, {}, job.dataset)["trained_on"] == ["45", "50"]
