@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 from skeljax.errors import UserError, require_choice
 from skeljax.settings import GROUPS, Job
 from skeljax.settings.fields import Setting, settings_of
+from skeljax.settings.schedule import SUITED_TO
 
 _SMALL = {
     "inputs.frames": 32,
@@ -14,19 +15,25 @@ _SMALL = {
     "augmentation.crop": 0.75,
     "augmentation.rotate": (0.3, 0.3, 0.3),
     "augmentation.scale": 0.1,
+    "schedule.optimiser": "muon",
+    **{f"schedule.{name}": value for name, value in SUITED_TO["muon"].items()},
+    "schedule.label_smoothing": 0.1,
+    "schedule.norm_group": 8,
 }
+# We cannot validate at this size, so it keeps the optimiser that is published for it.
 _LARGE = {
     "augmentation.crop": 0.5,
     "augmentation.rotate": (0.3, 0.3, 0.3),
     "augmentation.scale": 0.1,
     "schedule.epochs": 70,
     "schedule.batch_size": 128,
+    "schedule.norm_group": 16,
     "head.epochs": 30,
     "head.batch_size": 256,
 }
 _IN_PLANE = {"augmentation.rotate": (0.0, 0.0, 0.2)}
 PRESETS: dict[str, dict[str, Any]] = {
-    "demo": _SMALL | {"schedule.epochs": 12, "schedule.warmup_epochs": 2, "head.epochs": 40},
+    "demo": _SMALL | {"schedule.epochs": 6, "head.epochs": 20},
     "ntu60_xsub": _LARGE,
     "ntu60_xview": _LARGE,
     "ntu120_xsub": _LARGE,
@@ -34,12 +41,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "kinetics": _LARGE | _IN_PLANE | {"augmentation.drift": True, "schedule.weight_decay": 1e-4},
     "utd_mhad": _SMALL,
     # Its protocol tests on another camera, so clips are turned widely about the vertical.
-    "nw_ucla": _SMALL
-    | {
-        "augmentation.rotate": (0.3, 1.05, 0.3),
-        "inputs.centre": "first_frame",
-        "inputs.scale": False,
-    },
+    "nw_ucla": _SMALL | {"augmentation.rotate": (0.3, 1.05, 0.3), "inputs.centre": "first_frame"},
     "penn_action": _SMALL | _IN_PLANE,
     # Its clips are short, and either person may stand on either side.
     "sbu": _SMALL | {"inputs.frames": 16, "augmentation.flip": True},

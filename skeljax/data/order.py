@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclasses.dataclass(frozen=True)
 class Order:
-    """Shuffles each epoch, and deals clips out so that all batches hold about as many bodies.
+    """Shuffles each epoch, and deals clips out so that all groups hold about as many bodies.
 
     One packing size then serves the whole run, with at most a row or two to spare.
     """
@@ -17,6 +17,7 @@ class Order:
     bodies: np.ndarray  # in each of those clips
     batch_size: int
     seed: int
+    groups: int = 1  # equal stretches of a batch, each of which is packed by itself
 
     @property
     def steps_per_epoch(self) -> int:
@@ -25,16 +26,19 @@ class Order:
 
     @property
     def most_bodies(self) -> int:
-        """No batch has more bodies than this."""
+        """No group has more bodies than this."""
         fullest = np.sort(self.bodies)[::-1]
-        return int(fullest[:: self.steps_per_epoch][: self.batch_size].sum())
+        return int(
+            fullest[:: self.steps_per_epoch * self.groups][: self.batch_size // self.groups].sum()
+        )
 
     def epoch(self, index: int) -> np.ndarray:
         """Positions of shape [steps, batch size]."""
         rng = np.random.default_rng([self.seed, index])
         chosen = rng.permutation(len(self.positions))[: self.steps_per_epoch * self.batch_size]
-        dealt = chosen[np.argsort(-self.bodies[chosen], kind="stable")].reshape(self.batch_size, -1)
-        return self.positions[rng.permutation(dealt.T)]
+        fullest_first = chosen[np.argsort(-self.bodies[chosen], kind="stable")]
+        dealt = fullest_first.reshape(self.batch_size // self.groups, -1)
+        return self.positions[rng.permutation(dealt.T)].reshape(-1, self.batch_size)
 
     def batches(self, start: int, stop: int) -> Iterator[np.ndarray]:
         steps = self.steps_per_epoch

@@ -80,28 +80,6 @@ class Init:
         return self.rng.normal(1, 0.02 if self.scheme == "normal" else 0, channels)
 
 
-@jax.custom_vjp
-def _moments(x: Features, share: Float[Array, "R 1"]) -> tuple[Array, Array]:
-    """Each channel's weighted mean and variance. The latter is centred, to survive offsets."""
-    mean = (x.sum((1, 2)) * share).sum(0)
-    return mean, (jnp.square(x - mean).sum((1, 2)) * share).sum(0)
-
-
-def _moments_forward(x: Features, share: Array) -> tuple[Any, Any]:
-    moments = _moments(x, share)
-    return moments, (x, share, moments[0])
-
-
-def _moments_backward(saved: Any, g: tuple[Array, Array]) -> tuple[Features, None]:
-    # In terms of x itself, so that no centred copy of it is ever stored.
-    x, share, mean = saved
-    slope, level = 2 * g[1] * share, (g[0] - 2 * g[1] * mean) * share
-    return x * slope[:, None, None] + level[:, None, None], None
-
-
-_moments.defvjp(_moments_forward, _moments_backward)
-
-
 class BatchNorm(Layer):
     """Batch normalisation of the last axis, in which each row counts by its weight."""
 
@@ -126,8 +104,7 @@ class BatchNorm(Layer):
             weight = self.context.weight
             weight = (jnp.ones(len(x)) if weight is None else weight) * counted
             count = weight.sum() * x.shape[1] * x.shape[2]
-            share = (weight[:, None] / count).astype(wide.dtype)
-            mean, variance = _moments(wide, share)
+            mean, variance = self.context.forms.moments(wide, (weight / count).astype(wide.dtype))
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             for running, latest in ((self.mean, mean + shift), (self.variance, unbiased)):
                 running.set_value(MOMENTUM * running[...] + (1 - MOMENTUM) * latest)

@@ -60,7 +60,10 @@ def graph_convolve(x: Features, adjacency: Array, kernel: Array, own: bool = Fal
     """Mixes the joints on the narrower side of the projection."""
 
     def mix(subset: int, x: Features) -> Features:
-        return products.mix_joints(adjacency[subset], x, own and not subset, _matmul)
+        if own and not subset:
+            return jnp.diagonal(adjacency[0])[:, None, None] * x
+        matrix = jnp.broadcast_to(adjacency[subset].T, (len(x), *adjacency.shape[1:]))
+        return _matmul(matrix, x.reshape(*x.shape[:2], -1)).reshape(x.shape)
 
     subsets, inputs, outputs = kernel.shape
     if inputs < outputs:
@@ -141,3 +144,10 @@ def _depthwise_gradient(stride: int, x: Array, kernel: Array, g: Array) -> tuple
 
 
 depthwise = _with_gradient(products.depthwise, _depthwise_gradient, static=(2,))
+
+
+@products.with_moments_gradient
+def moments(x: Features, share: Float[Array, " R"]) -> tuple[Array, Array]:
+    """Row by row, and centred: a CPU makes a pass for each sum anyway."""
+    mean = (x.sum((1, 2)) * share[:, None]).sum(0)
+    return mean, (jnp.square(x - mean).sum((1, 2)) * share[:, None]).sum(0)

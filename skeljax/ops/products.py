@@ -6,7 +6,9 @@ mixing joints and mixing channels are both matrix products, and nothing is trans
 
 import functools
 from collections.abc import Callable, Iterable
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -23,22 +25,12 @@ def project(x: Features, kernel: Float[Array, "C D"]) -> Float[Array, "R V T D"]
     return x @ kernel
 
 
-def mix_joints(
-    adjacency: Float[Array, "V V"], x: Features, diagonal: bool, matmul: Callable = jnp.matmul
-) -> Features:
-    """y[w] = Σ_v adjacency[v, w] · x[v]. For a `diagonal` graph that is a plain factor."""
-    if diagonal:
-        return jnp.diagonal(adjacency)[:, None, None] * x
-    matrix = jnp.broadcast_to(adjacency.T, (x.shape[0], *adjacency.shape))
-    return matmul(matrix, x.reshape(*x.shape[:2], -1)).reshape(x.shape)
-
-
 def graph_convolve(
     x: Features, adjacency: Float[Array, "K V V"], kernel: Float[Array, "K C D"], own: bool = False
 ) -> Float[Array, "R V T D"]:
     """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k]. `own` says subset 0 is diagonal."""
-    received = [mix_joints(subset, x, own and not k) for k, subset in enumerate(adjacency)]
-    return project(jnp.concatenate(received, -1), kernel.reshape(-1, kernel.shape[2]))
+    # One product for all subsets, and one for all channels, so nothing is joined in memory.
+    return jnp.einsum("kvw,rvtc,kcd->rwtd", adjacency, x, kernel, optimize=[(0, 1), (0, 1)])
 
 
 def mix_by_channel(graph: Float[Array, "R V V C"], x: Features) -> Features:
@@ -77,3 +69,31 @@ def depthwise(x: Features, kernel: Float[Array, "taps C"], stride: int) -> Featu
     """Convolution over time with one filter for each channel, as a sum of shifted slices."""
     shifted = taps(x, len(kernel), stride)
     return add_up(tap * w for tap, w in zip(shifted, kernel, strict=True))
+
+
+def with_moments_gradient(function: Callable) -> Callable:
+    """Gives a form of `moments` a gradient in terms of x itself, so no centred copy is stored."""
+
+    def forward(x: Features, share: Array) -> tuple[Any, Any]:
+        both = function(x, share)
+        return both, (x, share[:, None, None, None], both[0])
+
+    def backward(saved: Any, g: tuple[Array, Array]) -> tuple[Features, None]:
+        x, share, mean = saved
+        return x * (2 * g[1] * share) + (g[0] - 2 * g[1] * mean) * share, None
+
+    tuned = jax.custom_vjp(function)
+    tuned.defvjp(forward, backward)
+    return tuned
+
+
+@with_moments_gradient
+def moments(x: Features, share: Float[Array, " R"]) -> tuple[Array, Array]:
+    """Each channel's mean and variance, where each value of row r counts by share[r].
+
+    It is one pass. Values are taken relative to one of themselves, to survive large offsets.
+    """
+    origin = x[share.argmax(), x.shape[1] // 2, x.shape[2] // 2]
+    weighted = share[:, None, None, None] * (x - origin)
+    mean, square = weighted.sum((0, 1, 2)), (weighted * (x - origin)).sum((0, 1, 2))
+    return origin + mean, jnp.maximum(square - mean**2, 0)

@@ -11,17 +11,16 @@ from skeljax.models.backbones import BACKBONES, find_backbone
 from skeljax.models.streams import STREAMS
 from skeljax.presets import all_settings
 from skeljax.recipes.config import CHOSEN_WITH_THE_CONFIG, Config, load_config
-from skeljax.settings import GROUPS, Job, Network
+from skeljax.settings import GROUPS, Job, Network, Schedule
 from skeljax.settings.fields import Setting, settings_of
 from skeljax.settings.idle import idle_settings, without_idle
 from skeljax.settings.recipe import Recipe, Run
-from skeljax.settings.schedule import LARGE
+from skeljax.settings.schedule import LARGE, SUITED_TO
 from skeljax.settings.spec import Spec
 
 # These choose a repeat or a split of a recipe, and leave it the same recipe.
 _NOT_CHANGES = ("name", "seed", "fold", "folds", "validation", "reading.skeleton", "reading.split")
 _OF_A_MODEL = ("bodies", "slots", "max_frames", "repair")  # the rest of `reading` describes files
-_RATES = {"sgd": 0.1}  # for an optimiser that is chosen alone; any other gets 0.001
 _UNUSED = {
     "fisher": "there is no Fisher head without tefv",
     "head": "there is no Fisher head without tefv",
@@ -197,19 +196,23 @@ class _Reader:
                 self.add(tuned, "tuning", gcn)
             self.fused[self.runs[-1].name] = weight
 
+    def schedule(self, group: str, run: str) -> Schedule:
+        """An optimiser other than the preset's brings what suits it, where nothing else is given."""
+        schedule, given = self.group(group, run), self.config.file | self.config.overrides
+        if schedule.optimiser == self.config.preset[f"{group}.optimiser"]:
+            return schedule
+        suited = SUITED_TO.get(schedule.optimiser, SUITED_TO["sgd"] | {"learning_rate": 1e-3})
+        if (
+            group != "schedule"
+        ):  # The others have short runs, with a decay and warm-up of their own.
+            suited = {"learning_rate": suited["learning_rate"]}
+        kept = {k: v for k, v in suited.items() if self.key(f"{group}.{k}", run) not in given}
+        return dataclasses.replace(schedule, **kept)
+
     def add(self, run: Run, group: str, stream: str) -> None:
         """Adds a run with the schedule in `group`. `stream` names the run whose settings it has."""
         if group:
-            schedule, given = self.group(group, stream), self.config.file | self.config.overrides
-            optimiser, rate = (
-                self.key(f"{group}.{n}", stream) for n in ("optimiser", "learning_rate")
-            )
-            is_other = schedule.optimiser != self.config.preset[f"{group}.optimiser"]
-            if is_other and optimiser in given and rate not in given:
-                schedule = dataclasses.replace(
-                    schedule, learning_rate=_RATES.get(schedule.optimiser, 1e-3)
-                )
-            run = dataclasses.replace(run, schedule=schedule)
+            run = dataclasses.replace(run, schedule=self.schedule(group, stream))
         if self.clips:
             run = dataclasses.replace(run, schedule=run.schedule.sized_for(self.clips))
         _check_run(run)

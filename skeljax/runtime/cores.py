@@ -27,6 +27,16 @@ def takes_single_clips(hardware: Hardware) -> bool:
     return hardware.cpu_forms and hardware.mesh.size == 1
 
 
+def keeps_cores_busy(parts: int) -> bool:
+    """Whether so many parts, side by side, leave no core idle."""
+    return parts >= _cores()
+
+
+def side_by_side(function: Callable[[int], Result], parts: int) -> list[Result]:
+    """`function(0)`, `function(1)` and so on, each on a core of its own while there is one."""
+    return list(_threads().map(lambda part: jax.block_until_ready(function(part)), range(parts)))
+
+
 def by_core(function: Callable[[Batch], Result], batch: Batch, hardware: Hardware) -> Result:
     """`function(batch)`, for a function whose arrays have a row for each clip.
 

@@ -13,6 +13,7 @@ from skeljax.errors import require_choice
 
 SPLIT, WHOLE = PartitionSpec("batch"), PartitionSpec()
 _FIRST_WITH_BFLOAT16 = 8.0  # the compute capability of an A100
+_HOST_BYTES = 2**30  # what a device that states no limit, such as a CPU, is taken to have
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Hardware:
     on_cpu: bool
     cpu_forms: bool  # whether float32 layers use the forms in `ops/cpu.py`
     has_bfloat16: bool
+    together: bool = True  # whether the devices share each array, or each has a group to itself
 
     @classmethod
     def of(cls, devices: Sequence[Any]) -> "Hardware":
@@ -58,9 +60,14 @@ class Hardware:
         # At this width, XLA gets `jnp.arctan` wrong (JAX 0.10 and 0.11), so models use `arctan2`.
         return {"xla_cpu_prefer_vector_width": 512} | serial
 
+    def can_keep(self, size: int) -> bool:
+        """Whether so many bytes of data may stay on each device of a single host."""
+        limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _HOST_BYTES)
+        return jax.process_count() == 1 and size <= limit / 4
+
     def round_up(self, size: int) -> int:
         """The smallest size of at least this that the devices can share."""
-        return size + -size % self.mesh.size
+        return size + -size % self.mesh.size if self.together else size
 
     def sharding(self, spec: PartitionSpec) -> NamedSharding:
         return NamedSharding(self.mesh, spec)
@@ -75,7 +82,7 @@ class Hardware:
 
     def keep_split(self, x: jax.Array) -> jax.Array:
         """Inside `jit`: splits the first axis over the devices."""
-        return jax.lax.with_sharding_constraint(x, self.sharding(SPLIT))
+        return jax.lax.with_sharding_constraint(x, self.sharding(SPLIT)) if self.together else x
 
     def _place(self, tree: Any, spec: PartitionSpec) -> Any:
         sharding = self.sharding(spec)

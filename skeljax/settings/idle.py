@@ -18,6 +18,7 @@ def idle_settings(run: Run) -> dict[str, tuple[Any, str]]:
         ),
         (is_whole, f"inputs.timing={inputs.timing} takes every frame", "augmentation.jitter"),
         (run.augmentation.crop == 1, "augmentation.crop is 1", "augmentation.crop_frames"),
+        (run.task == "fisher", "a Fisher head has no batch statistics", "schedule.norm_group"),
         (not inputs.scale, "inputs.scale is off", "inputs.size"),
         (inputs.views == 1, "there is only one test view", "inputs.mirror_views"),
         ("bone" not in network.stream, "the stream has no bones", "network.bones"),

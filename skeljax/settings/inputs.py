@@ -34,7 +34,7 @@ class Inputs:
     align: bool = setting(False, "Turns the first frame's spine onto z and its shoulders onto x.")
     scale: bool = setting(True, "Measures in body sizes, so that units do not matter.")
     size: str = setting(
-        "radius", "A body's size is its mean radius, or its mean bone in any posture.", SIZES
+        "bone", "A body's size is its mean radius, or its mean bone in any posture.", SIZES
     )
     views: int = setting(1, "Test views, whose probabilities are averaged.", within=(1, math.inf))
     mirror_views: bool = setting(False, "Mirrors every second test view.")

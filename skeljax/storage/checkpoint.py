@@ -19,6 +19,7 @@ import numpy as np
 from absl import logging as absl_logging
 
 from skeljax.core import files
+from skeljax.core.flat import Flat
 from skeljax.errors import UserError
 from skeljax.settings.spec import Weights, digest
 from skeljax.storage.records import FORMAT
@@ -60,15 +61,12 @@ def save(path: Path, arrays: Weights, description: dict[str, Any]) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     arrays = {name: np.asarray(value) for name, value in arrays.items()}
     # One vector for each type: Orbax takes milliseconds for every array, and a model has hundreds.
-    index = {name: [value.dtype.name, value.shape] for name, value in arrays.items()}
-    vectors = {
-        dtype: np.concatenate([v.ravel() for v in arrays.values() if v.dtype.name == dtype])
-        for dtype in {value.dtype.name for value in arrays.values()}
-    }
+    flat = Flat.of(arrays)
+    index = {name: [dtype, shape] for name, dtype, shape in flat.layout}
     try:
         partial.mkdir(parents=True)
         with _checkpointer() as checkpointer:
-            checkpointer.save(partial / "arrays", vectors)
+            checkpointer.save(partial / "arrays", flat.vectors)
         (partial / "arrays" / "commit_success.txt").write_text("")  # It names the user's folders.
         written = sorted(each for each in partial.rglob("*") if each.is_file())
         checksums = {each.relative_to(partial).as_posix(): _file_digest(each) for each in written}
@@ -117,8 +115,5 @@ def load(path: Path) -> tuple[Weights, dict[str, Any]]:
 def _read_arrays(path: Path, index: dict[str, Any]) -> Weights:
     with _checkpointer() as checkpointer:
         vectors = dict(checkpointer.restore(path.absolute() / "arrays"))
-    arrays = {}
-    for name, (dtype, shape) in index.items():
-        flat, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])
-        arrays[name] = flat.reshape(shape)
-    return arrays
+    layout = tuple((name, dtype, tuple(shape)) for name, (dtype, shape) in index.items())
+    return Flat(vectors, layout).named()

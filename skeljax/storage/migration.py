@@ -25,6 +25,11 @@ def recipe(values: dict[str, Any], clips: int) -> Recipe:
         runs[name] = _groups(run | shared)
         if runs[name].pop("frozen"):
             runs[name] |= {"task": "fisher", "precision": "float32", "augmentation": {}}
+    if values["reuse"]:  # The run that stands in for the first is not trained.
+        is_tuned = any(name.endswith("_tuned") for name in runs)
+        next(iter(runs.values())).update(
+            {"schedule": {}} | ({} if is_tuned else {"augmentation": {}})
+        )
     others = {key: value for key, value in values.items() if key not in shared}
     stored = recipe_from(_groups(others) | {"runs": runs})
     sized = (
@@ -43,14 +48,19 @@ def earlier_defaults(stored: Recipe) -> dict[str, Any]:
         for name, value in FORMAT_1.get(kind, {}).items()
     }
     then["inputs.timing"] = "hold"  # It was called pad, with gaps filled.
-    if first.schedule.optimiser != "sgd":
-        then["schedule.learning_rate"] = 0.1
+    if not stored.reuse:
+        schedule = {"optimiser": "sgd", "learning_rate": 0.1, "label_smoothing": 0, "norm_group": 0}
+        schedule |= {"epochs": 12, "warmup_epochs": 2} if stored.dataset == "demo" else {}
+        then |= {f"schedule.{name}": value for name, value in schedule.items()}
+    heads = [run.schedule for run in stored.runs if run.task == "fisher"]
+    if stored.dataset == "demo" and heads:
+        then["head.epochs"] = 40
     if stored.dataset == "nw_ucla":
         then["inputs.scale"] = False
     if stored.paper and stored.name in ("stgcnpp", "ctrgcn"):
         then |= {"inputs.timing": "resample", "inputs.centre": "first_frame"}
         then["augmentation.crop_frames"] = 0
-    groups = vars(first) | {"reading": stored.reading}
+    groups = vars(first) | {"reading": stored.reading, "head": heads and heads[0]}
     kept = {}
     for key, value in then.items():
         group, name = key.split(".")

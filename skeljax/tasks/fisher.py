@@ -1,7 +1,6 @@
 """TEFV: a head on the Fisher vectors of a frozen backbone, which are encoded once."""
 
 import contextlib
-import functools
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,7 +17,6 @@ from skeljax.models import scoring
 from skeljax.models.recogniser import Maps, Outputs, Recogniser
 from skeljax.models.weights import part
 from skeljax.runtime import hosts
-from skeljax.runtime.cores import by_core
 from skeljax.settings.spec import Trained, Weights
 from skeljax.tasks import passes
 from skeljax.tasks.classification import Classification, Fetch
@@ -41,7 +39,7 @@ class FisherClassification(Classification):
     def examples(
         self, model: Trained, dataset: Dataset, positions: np.ndarray, folder: Path
     ) -> Iterator[Fetch]:
-        """The vectors go to a nameless file, so memory stays steady and none is ever stale."""
+        """The vectors stay on the device if they fit, and otherwise in a nameless file."""
         head = self.hardware.replicate(part(model.weights, "head"))
         encode = scoring.head_program(model.spec, "vectors")
         folder = folder if folder.is_dir() else Path(tempfile.gettempdir())  # a host without it
@@ -58,7 +56,11 @@ class FisherClassification(Classification):
                     ) from error
             row = np.zeros(len(dataset.ids), int)
             row[positions] = np.arange(len(positions))
-            yield lambda batches: (_read(file, row[batch], vectors[0]) for batch in batches)
+            if self.hardware.can_keep(len(positions) * vectors[0].nbytes):
+                kept = self.hardware.replicate(_read(file, range(len(positions)), vectors[0]))
+                yield lambda batches: (_take(kept, row[batch]) for batch in batches)
+            else:
+                yield lambda batches: (_read(file, row[batch], vectors[0]) for batch in batches)
 
     def forward(self, model: Recogniser, examples: Any, bodies: int, key: Array | None) -> Outputs:
         return Outputs(model.head(examples), examples, {})
@@ -67,9 +69,13 @@ class FisherClassification(Classification):
         self, model: Trained, dataset: Dataset, positions: np.ndarray, purpose: str
     ) -> Iterator[tuple[Maps, int]]:
         mapper = scoring.Mapper(scoring.TrainedEncoder.of(model), self.hardware)
-        first_view = functools.partial(mapper, view=mapper.views[0])
         for batch, count in passes.batches(dataset, positions, purpose, self.hardware):
-            yield jax.block_until_ready(by_core(first_view, batch, self.hardware)), count
+            yield jax.block_until_ready(mapper(batch, mapper.views[0])), count
+
+
+@jax.jit
+def _take(vectors: Array, rows: np.ndarray) -> Array:
+    return vectors[rows]
 
 
 def _read(file: IO[bytes], rows: Iterable[int], like: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from skeljax.core import flat
 from skeljax.errors import UserError
 from skeljax.runtime import hosts
 from skeljax.settings.recipe import differences
@@ -25,7 +26,7 @@ class Checkpoints:
     best: Weights = dataclasses.field(default_factory=dict)
 
     def save(self, state: TrainState) -> None:
-        state = jax.device_get(state)
+        state = flat.by_name(jax.device_get(state))
         step = int(state.step)
         arrays = {_name(path): value for path, value in jax.tree.leaves_with_path(state)}
         if not all(np.isfinite(value).all() for value in arrays.values()):
@@ -40,19 +41,22 @@ class Checkpoints:
             return None
         kept = [name for name in saved if name.startswith(_BEST)]
         self.best = {name.removeprefix(_BEST): saved.pop(name) for name in kept}
-        shapes = {_name(path): value.shape for path, value in jax.tree.leaves_with_path(like)}
+        named = flat.by_name(like)
+        shapes = {_name(path): value.shape for path, value in jax.tree.leaves_with_path(named)}
         if lines := differences({name: value.shape for name, value in saved.items()}, shapes):
             raise UserError(
                 f"{self.directory.path}: its checkpoints hold other arrays ({lines[0]}). Finish "
                 "it with the code that began it, or choose another --workdir."
             )
-        return jax.tree.map_with_path(lambda path, _: saved[_name(path)], like)
+        return flat.shaped_like(like, jax.tree.map_with_path(lambda at, _: saved[_name(at)], named))
 
-    def keep_if_best(self, weights: Weights, metrics: dict[str, float], epoch: float) -> None:
+    def keep_if_best(self, state: TrainState, metrics: dict[str, float], epoch: float) -> None:
         """The highest accuracy wins, and the lowest loss breaks a tie."""
         standing = np.array([metrics.get("accuracy", 0), -metrics["loss"], epoch], np.float32)
         if not self.best or tuple(standing) > tuple(self.best["standing"]):
-            self.best = jax.tree.map(np.array, weights) | {"standing": standing}
+            self.best = jax.tree.map(np.array, state._replace(optimiser=None)).weights | {
+                "standing": standing
+            }
 
 
 def _name(path: Any) -> str:

@@ -59,9 +59,9 @@ def train(
                 signals = stack.enter_context(_caught(signal.SIGTERM, signal.SIGINT))
             scores, epoch = {}, step / order.steps_per_epoch
             if validation and (epoch % validation.every == 0 or step == steps):
-                scores = validation(state.weights)
+                scores = validation(state)
                 if validation.keep_best:
-                    checkpoints.keep_if_best(state.weights, scores, epoch)
+                    checkpoints.keep_if_best(state, scores, epoch)
             monitor.add(step, metrics, scores)
             ask = jax.process_count() == 1 or step % HOST_STEPS == 0
             if step == steps or (ask and hosts.any_host(bool(signals) or time.monotonic() > due)):
@@ -73,7 +73,7 @@ def train(
                     raise KeyboardInterrupt if signal.SIGINT in signals else SystemExit(TERMINATED)
     if best := dict(checkpoints.best):
         say(f"{name}: keeping epoch {best.pop('standing')[-1]:.0f}, the best on validation.")
-    return best or jax.device_get(state.weights)
+    return best or jax.device_get(state).weights
 
 
 @contextlib.contextmanager

@@ -8,7 +8,11 @@ from typing import Any
 import optax
 
 from skeljax.core import extensions
+from skeljax.core.flat import Flat
 from skeljax.settings import Schedule
+from skeljax.training.muon import muon
+
+_ELEMENTWISE = ("sgd", "adam", "adamw")  # These can update all parameters as one vector.
 
 
 @functools.cache
@@ -23,7 +27,7 @@ def _built_in() -> dict[str, Callable[..., Any]]:
                 found[name] = function
     for name in ("lbfgs", "momo", "momo_adam", "sophia"):  # They want the loss function too.
         found.pop(name, None)
-    return found | {"sgd": functools.partial(optax.sgd, momentum=0.9, nesterov=True)}
+    return found | {"sgd": functools.partial(optax.sgd, momentum=0.9, nesterov=True), "muon": muon}
 
 
 def learning_rate(schedule: Schedule, updates: int) -> optax.Schedule:
@@ -45,7 +49,22 @@ def optimiser(schedule: Schedule, rate: optax.Schedule) -> Any:
         update = rule(rate, weight_decay=schedule.weight_decay)
     else:
         update = optax.chain(optax.add_decayed_weights(schedule.weight_decay), rule(rate))
+    if schedule.optimiser not in _ELEMENTWISE:
+        update = _on_named_arrays(update)
     if schedule.clip_gradients:
         update = optax.chain(optax.clip_by_global_norm(schedule.clip_gradients), update)
     parts = schedule.micro_batches
     return optax.MultiSteps(update, parts) if parts > 1 else update
+
+
+def _on_named_arrays(rule: Any) -> Any:
+    """For an optimiser that has to see each parameter by itself."""
+
+    def update(gradients: Any, state: Any, parameters: Any = None) -> tuple[Any, Any]:
+        updates, state = rule.update(gradients.named(), state, parameters.named())
+        return Flat.of(updates), state
+
+    def init(params: Any) -> Any:
+        return rule.init(params.named())
+
+    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]

@@ -1,5 +1,8 @@
 """One step of gradient descent, for any model and task: its state and the jitted update."""
 
+import copy
+import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,9 +12,11 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
+from skeljax.core.flat import Flat
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import reseed, weights_of, with_weights
-from skeljax.runtime.hardware import WHOLE
+from skeljax.runtime import cores
+from skeljax.runtime.hardware import SPLIT, WHOLE
 from skeljax.settings.spec import Weights
 from skeljax.tasks import Task
 from skeljax.training.optimiser import learning_rate, optimiser
@@ -21,77 +26,132 @@ Metrics = dict[str, Any]
 
 class TrainState(NamedTuple):
     step: Any
-    parameters: Weights
-    statistics: Weights  # running statistics and constants
+    parameters: Flat
+    statistics: Flat  # running statistics and constants
     optimiser: Any
-    average: Weights  # of both; empty without weight averaging
+    average: Flat  # of both; empty without weight averaging
 
     @property
     def weights(self) -> Weights:
-        return self.average or self.parameters | self.statistics
+        return self.average.named() or self.parameters.named() | self.statistics.named()
+
+
+class Gradient(NamedTuple):
+    """What some groups of clips contribute to a step, as means over those groups."""
+
+    parameters: Flat
+    statistics: Flat  # the change that the forward pass made to them
+    metrics: Metrics
 
 
 class TrainStep:
     """`update` takes one micro-batch. Building this touches no device.
 
+    The batch's groups are normalised and packed apart, so each core or device runs its own groups
+    alone, and they meet once, for the gradients. The result does not depend on who runs which.
+
     Args:
         model: Gives the structure. Its own weights are not used.
         task: Gives the forward pass, the loss, the schedule and the hardware.
         steps: Micro-batches in the whole run.
-        bodies: The most that any micro-batch holds.
+        bodies: The most that any group holds.
     """
 
     def __init__(self, model: Recogniser, task: Task, steps: int, bodies: int):
         self.model, self.task, self.steps, self.bodies = model, task, steps, bodies
         self.schedule, hardware = task.run.schedule, task.hardware
+        self.groups = self.schedule.groups
         self.rate = learning_rate(self.schedule, steps // self.schedule.micro_batches)
         self.optimiser = optimiser(self.schedule, self.rate)
-        self.update = jax.jit(
-            self._update,
-            # On a CPU the state is small beside the activations, and updating in place is slower.
-            donate_argnums=() if hardware.on_cpu else (0,),
+        self._initial_optimiser = jax.jit(self.optimiser.init)
+        jit = functools.partial(
+            jax.jit,
             out_shardings=hardware.sharding(WHOLE),
             compiler_options=hardware.compiler_options(),
         )
+        # On a CPU the state is small beside the activations, and updating it in place is slower.
+        self.update: Any = jit(self._update, donate_argnums=() if hardware.on_cpu else (0,))
+        if hardware.on_cpu and hardware.mesh.size == 1 and self.groups > 1:
+            options = hardware.compiler_options(one_core=cores.keeps_cores_busy(self.groups))
+            one_group = jit(self._one_group, compiler_options=options)
+            self.update = functools.partial(self._by_core, one_group, jit(self._descend))
 
     def initial(self, weights: Weights) -> TrainState:
         """The state at step 0, on the host."""
         trainable = weights_of(self.model, nnx.Param)
-        parameters = {name: value for name, value in weights.items() if name in trainable}
-        statistics = {name: value for name, value in weights.items() if name not in trainable}
-        # It runs once, so it is not worth optimising.
-        init = jax.jit(self.optimiser.init, compiler_options={"xla_backend_optimization_level": 0})
-        average = weights if self.schedule.averaging else {}
-        state = TrainState(np.int32(0), parameters, statistics, init(parameters), average)
-        return jax.tree.map(np.array, state)
+        weights = jax.tree.map(np.asarray, weights)
+        parameters = Flat.of({name: x for name, x in weights.items() if name in trainable})
+        statistics = Flat.of({name: x for name, x in weights.items() if name not in trainable})
+        optimiser = jax.device_get(self._initial_optimiser(parameters))
+        average = Flat.of(weights if self.schedule.averaging else {})
+        return TrainState(np.int32(0), parameters, statistics, optimiser, average)
 
-    def _update(
-        self, state: TrainState, key: Array, examples: Any, targets: Any
-    ) -> tuple[TrainState, Metrics]:
-        """The next state, and the batch's mean loss and metrics."""
-        key = jax.random.fold_in(jax.random.wrap_key_data(key), state.step)
-        for_examples, for_layers = jax.random.split(key)
+    def _update(self, state: TrainState, key: Array, *batch: Any) -> tuple[TrainState, Metrics]:
+        """The next state, and the mean loss and metrics of a batch of examples and targets."""
+        task, mesh, groups = self.task, self.task.hardware.mesh, self._grouped(state, key, batch)
+        if self.groups % mesh.size or mesh.size == 1:  # The devices share every group.
+            return self._descend(state, [self._gradient(task, state, *groups)])
+        alone = copy.copy(task)
+        alone.hardware = dataclasses.replace(task.hardware, together=False)
 
-        def objective(parameters: Weights) -> tuple[Array, tuple[Metrics, Weights]]:
-            model = with_weights(self.model, parameters | state.statistics)
+        def on_each_device(state: TrainState, groups: Any) -> Gradient:
+            return jax.lax.pmean(self._gradient(alone, state, *groups), mesh.axis_names)
+
+        specs: dict[str, Any] = {"in_specs": (WHOLE, SPLIT), "out_specs": WHOLE}
+        gradient = jax.shard_map(on_each_device, mesh=mesh, check_vma=False, **specs)
+        return self._descend(state, [gradient(state, groups)])
+
+    def _by_core(self, one_group: Any, descend: Any, state: TrainState, *rest: Any) -> Any:
+        """The same on one CPU device, whose cores would otherwise meet after every operation."""
+        return descend(state, cores.side_by_side(lambda i: one_group(i, state, *rest), self.groups))
+
+    def _one_group(self, index: Array, state: TrainState, key: Array, *batch: Any) -> Gradient:
+        group = jax.tree.map(lambda x: x[index][None], self._grouped(state, key, batch))
+        return self._gradient(self.task, state, *group)
+
+    def _grouped(self, state: TrainState, key: Array, batch: Any) -> Any:
+        """Each group's key, examples and targets, along a first axis."""
+        keys = jax.random.split(jax.random.fold_in(key, state.step), self.groups)
+        return keys, *jax.tree.map(lambda x: x.reshape(self.groups, -1, *x.shape[1:]), batch)
+
+    def _gradient(self, task: Task, state: TrainState, *groups: Any) -> Gradient:
+        statistics = state.statistics.named()
+
+        def of_group(parameters: Weights, key: Array, examples: Any, targets: Any) -> Any:
+            model = with_weights(self.model, parameters | statistics)
             model.train()
+            for_examples, for_layers = jax.random.split(jax.random.wrap_key_data(key))
             reseed(model, for_layers)
-            outputs = self.task.forward(model, examples, self.bodies, for_examples)
-            loss, metrics = self.task.loss(model, outputs, targets)
-            updated = weights_of(model)
-            statistics = {name: updated[name] for name in state.statistics}
-            return loss.mean(), (jax.tree.map(jnp.mean, metrics), statistics)
+            outputs = task.forward(model, examples, self.bodies, for_examples)
+            loss, metrics = task.loss(model, outputs, targets)
+            now = weights_of(model)
+            after = Flat.of({name: now[name].astype(x.dtype) for name, x in statistics.items()})
+            change = jax.tree.map(lambda new, old: 1.0 * new - old, after, state.statistics)
+            return change, jax.tree.map(jnp.mean, metrics | {"loss": loss})
 
-        gradient = jax.value_and_grad(objective, has_aux=True)
-        (loss, (metrics, statistics)), gradients = gradient(state.parameters)
+        def objective(parameters: Weights) -> tuple[Array, Any]:
+            if len(groups[0]) == 1:
+                means = of_group(parameters, *jax.tree.map(lambda x: x[0], groups))
+            else:
+                each = jax.vmap(functools.partial(of_group, parameters))(*groups)
+                means = jax.tree.map(lambda x: x.mean(0), each)
+            return means[1]["loss"], means
+
+        gradients, means = jax.grad(objective, has_aux=True)(state.parameters.named())
+        return Gradient(Flat.of(gradients), *means)
+
+    def _descend(self, state: TrainState, parts: list[Gradient]) -> tuple[TrainState, Metrics]:
+        gradients, change, metrics = jax.tree.map(lambda *each: sum(each) / len(each), *parts)
         updates, optimiser = self.optimiser.update(gradients, state.optimiser, state.parameters)
         parameters: Any = optax.apply_updates(state.parameters, updates)
-        average = self._averaged(state, parameters | statistics) if state.average else {}
-        rate = self.rate(state.step // self.schedule.micro_batches)
-        metrics |= {"loss": loss, "learning_rate": rate}
+        statistics = jax.tree.map(lambda x, d: (x + d).astype(x.dtype), state.statistics, change)
+        average = state.average
+        if self.schedule.averaging:
+            average = self._averaged(state, Flat.of(parameters.named() | statistics.named()))
+        metrics["learning_rate"] = self.rate(state.step // self.schedule.micro_batches)
         return TrainState(state.step + 1, parameters, statistics, optimiser, average), metrics
 
-    def _averaged(self, state: TrainState, latest: Weights) -> Weights:
+    def _averaged(self, state: TrainState, latest: Flat) -> Flat:
         # The horizon grows at first, so that the initial weights are soon forgotten.
         horizon = jnp.clip(state.step / 4, 1, max(1, self.schedule.averaging * self.steps))
 

@@ -114,7 +114,9 @@ class Trainer:
                 f"{run.name} takes {schedule.batch_size}. Set a smaller batch_size."
             )
         bodies = self.dataset.bodies[self.shown]
-        order = Order(self.shown, bodies, schedule.batch_size // parts, self.recipe.seed)
+        order = Order(
+            self.shown, bodies, schedule.batch_size // parts, self.recipe.seed, schedule.groups
+        )
         steps = schedule.epochs * order.steps_per_epoch // parts * parts
         model = Recogniser(self._spec(run, task.head), self.recipe.seed)
         return TrainStep(model, task, steps, order.most_bodies), order
@@ -171,7 +173,7 @@ class Trainer:
         with contextlib.ExitStack() as stack:
             fetch = dataset.fetch
             if state.step < program.steps:
-                model = Trained(spec, weights | state.statistics)
+                model = Trained(spec, weights | state.statistics.named())
                 clips = np.concatenate([self.shown, dataset.validation])
                 fetch = stack.enter_context(task.examples(model, dataset, clips, directory.path))
             watched = (

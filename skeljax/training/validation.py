@@ -16,9 +16,8 @@ from skeljax.models.weights import with_weights
 from skeljax.runtime import hosts
 from skeljax.runtime.hardware import WHOLE
 from skeljax.settings.recipe import Recipe
-from skeljax.settings.spec import Weights
 from skeljax.tasks.classification import Fetch
-from skeljax.training.step import TrainStep
+from skeljax.training.step import TrainState, TrainStep
 
 SCORED_SHARE = 0.25  # of the training side, with the setting `validation`
 WATCHED_SHARE = 0.15  # of it, for `validate_every` and `keep_best`
@@ -64,8 +63,8 @@ class Validation:
         self._batches = in_turn(dataset.validation, size)
         bodies = max(int(dataset.bodies[batch].sum()) for batch in self._batches)
 
-        def by_clip(weights: Weights, examples: Any, targets: Any) -> dict[str, jax.Array]:
-            model = with_weights(step.model, weights)
+        def by_clip(state: TrainState, examples: Any, targets: Any) -> dict[str, jax.Array]:
+            model = with_weights(step.model, state.weights)
             loss, metrics = task.loss(model, task.forward(model, examples, bodies, None), targets)
             named = metrics | {"loss": loss}
             return {name: jnp.broadcast_to(value, size) for name, value in named.items()}
@@ -76,12 +75,12 @@ class Validation:
             compiler_options=self._hardware.compiler_options(),
         )
 
-    def __call__(self, weights: Weights) -> dict[str, float]:
+    def __call__(self, state: TrainState) -> dict[str, float]:
         """The mean loss and metrics. Each clip counts once."""
         own = [hosts.own_part(batch) for batch in self._batches]
         targets = (jax.tree.map(itemgetter(batch), self._targets) for batch in own)
         batches = map(self._hardware.split, zip(self._fetch(own), targets, strict=True))
-        parts = [jax.device_get(self._by_clip(weights, *batch)) for batch in batches]
+        parts = [jax.device_get(self._by_clip(state, *batch)) for batch in batches]
         count = len(self._positions)
         values = {name: np.concatenate([p[name] for p in parts])[:count] for name in parts[0]}
         if "accuracy" in values:

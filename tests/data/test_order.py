@@ -30,6 +30,14 @@ def test_resuming_at_any_step_gives_the_same_batches(order, start, more):
     assert [b.tolist() for b in order.batches(start, start + more)] == whole[start : start + more]
 
 
+@given(st.lists(st.integers(0, 2), min_size=12, max_size=60), st.sampled_from([2, 3, 6]))
+def test_no_group_outgrows_its_own_packing(bodies, groups):
+    order = Order(np.arange(len(bodies)), np.array(bodies), 12, seed=0, groups=groups)
+    by_group = order.bodies[order.epoch(0)].reshape(-1, 12 // groups).sum(1)
+    assert len(np.unique(order.epoch(0))) == order.epoch(0).size
+    assert by_group.max() <= order.most_bodies and np.ptp(by_group) <= 2
+
+
 def test_clips_are_drawn_evenly_and_meet_every_other():
     order = Order(np.arange(22), 1 + np.arange(22) % 3 // 2, 4, seed=0)
     together = np.zeros((22, 22))

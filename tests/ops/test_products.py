@@ -95,21 +95,24 @@ def test_swish():
     assert_same(lambda x: layers.swish(400 * x**3), lambda x: jax.nn.silu(400 * x**3), (50,))
 
 
-def test_a_weighted_row_normalises_as_so_many_copies():
+@both_forms
+def test_a_weighted_row_normalises_as_so_many_copies(forms):
     copies = np.array([0, 1, 1, 1, 3])
 
     def weighted(x):
         norm = layers.BatchNorm(np.ones(2))
-        norm.context = layers.Context(weight=jnp.array([1.0, 3, 0, 1]))
+        norm.context = layers.Context(forms=forms, weight=jnp.array([1.0, 3, 0, 1]))
         return norm(x)[copies]
 
     plain = lambda x: jax.nn.standardize(x[copies], (0, 1, 2), epsilon=1e-5)  # noqa: E731
     assert_same(weighted, plain, (4, 3, 5, 2))
 
 
-def test_batch_norm_survives_pixel_offsets():
+@both_forms
+def test_batch_norm_survives_pixel_offsets(forms):
     x = np.random.default_rng(0).normal(4000, 0.3, (4, 5, 50, 2)).astype(np.float32)
     norm = layers.BatchNorm(np.ones(2))
+    norm.context = layers.Context(forms=forms)
     np.testing.assert_allclose(norm(x).std(), 1, rtol=1e-2)
     expected = 0.9 + 0.1 * x.astype(float).var((0, 1, 2), ddof=1)
     np.testing.assert_allclose(norm.variance[...], expected, rtol=1e-4)

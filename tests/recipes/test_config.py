@@ -100,7 +100,7 @@ def test_a_stream_may_name_its_backbone():
         ("best.py", {"backbone": "stgcn"}, "every stream names its own"),
         ("tefv.py:sbu,paper", {"augmentation.crop": 0.5}, "not resampled with inputs.timing=pad"),
         ("tefv.py", {"inputs.timing": "pad", "inputs.views": 3}, "inputs.views would do nothing"),
-        ("tefv.py", {"schedule.milestones": "5,12"}, "ends after 12 epochs"),
+        ("tefv.py", {"schedule.milestones": "5,6"}, "ends after 6 epochs"),
         ("tefv.py", {"head.milestones": "50"}, "head.milestones would do nothing"),
         ("tefv.py", {"tuning.epochs": 3}, "tune is off"),
         ("stgcn.py", {"fisher.hidden": 3}, "without tefv"),
@@ -132,9 +132,9 @@ def test_the_default_work_directory_names_the_common_choices():
 
 
 def test_milestones_are_checked_against_the_epochs_that_the_data_decides():
-    config = load_config("configs/stgcn.py:utd_mhad", {"schedule.milestones": "61"})
-    assert resolve(config, clips=100).runs[0].schedule.epochs == 120
-    with pytest.raises(UserError, match="ends after 60 epochs"):
+    config = load_config("configs/stgcn.py:utd_mhad", {"schedule.milestones": "30"})
+    assert resolve(config, clips=100).runs[0].schedule.epochs == 48
+    with pytest.raises(UserError, match="ends after 24 epochs"):
         resolve(config, clips=431)
 
 
@@ -186,6 +186,14 @@ def test_another_optimiser_brings_its_own_rate():
         for rate in ({}, {"schedule.learning_rate": 0.1})
     ]
     assert rates == [0.001, 0.1]
+    config = load_config("configs/tefv.py:utd_mhad", {"schedule.optimiser": "sgd"})
+    sgd = resolve(config, clips=431).runs[0].schedule
+    assert (sgd.learning_rate, sgd.weight_decay, sgd.warmup_epochs, sgd.epochs) == (
+        0.1,
+        4e-4,
+        5,
+        60,
+    )
 
 
 def test_what_a_run_takes_from_another():

@@ -34,6 +34,7 @@ SETTINGS = {
     "network.width": 8,
     "network.depths": "1,1",
     "network.dropout": 0.1,
+    "schedule.optimiser": "sgd",  # Muon and Adam magnify rounding.
     "schedule.epochs": 3,
     "schedule.batch_size": 16,
     "schedule.warmup_epochs": 1,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from tensorboardX.proto import event_pb2
 
+from skeljax.core.flat import Flat
 from skeljax.errors import UserError
 from skeljax.storage import checkpoint
 from skeljax.storage.metrics import read_metrics
@@ -67,7 +68,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_state(tmp_path, unbroken,
 
 def test_weights_that_are_not_finite_are_never_saved(tmp_path):
     state = initial()
-    state.parameters["head/output/bias"][0] = np.inf
+    state.parameters.vectors["float32"][0] = np.inf
     with pytest.raises(UserError, match="weights are not finite"):
         Checkpoints(RunDirectory(tmp_path), tiny.trained().spec).save(state)
     assert not any(tmp_path.iterdir())
@@ -77,7 +78,7 @@ def test_checkpoints_of_other_arrays_are_refused(tmp_path):
     stop(tmp_path, 1)
     checkpoints = Checkpoints(RunDirectory(tmp_path), tiny.trained().spec)
     with pytest.raises(UserError, match=r"other arrays \(average/head"):
-        checkpoints.restore(initial()._replace(average={}))
+        checkpoints.restore(initial()._replace(average=Flat.of({})))
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

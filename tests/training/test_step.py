@@ -35,10 +35,10 @@ def test_learning_rates(changes, expected):
 def first_step(**changes):
     """The kernel before and after one step on all clips, and its gradient by hand."""
     schedule = dataclasses.replace(PLAIN, **changes)
-    before = initial(schedule).parameters
+    before = initial(schedule).parameters.named()
     errors = softmax(VECTORS @ before[KERNEL] + before["head/output/bias"], 1)
     errors[np.arange(16), TARGETS.labels] -= 1
-    after = update(program(schedule), initial(schedule))[0].parameters
+    after = update(program(schedule), initial(schedule))[0].parameters.named()
     return before[KERNEL], after[KERNEL], VECTORS.T @ errors / 16, errors.mean(0)
 
 
@@ -64,14 +64,27 @@ def test_an_optimiser_keeps_its_own_initial_state():
     np.testing.assert_allclose(after, expected, atol=1e-6)
 
 
+def test_muon_moves_a_kernel_equally_in_every_direction_and_the_rest_as_adam():
+    before, after, gradient, bias = first_step(optimiser="muon", weight_decay=0.0)
+    left, sizes, right = np.linalg.svd(gradient, full_matrices=False)
+    # The gradient of a softmax lacks one direction. Five Newton-Schulz steps bring the rest near 1.
+    moved = left.T @ (before - after) @ right.T / (0.1 * 0.2 * np.sqrt(16))
+    np.testing.assert_allclose(moved[:2, :2], np.eye(2), atol=0.33)
+    assert abs(moved[0, 1]) < 1e-3 and sizes[0] > 1.1 * sizes[1]
+    schedule = dataclasses.replace(PLAIN, optimiser="muon")
+    start, end = initial(schedule), update(program(schedule), initial(schedule))[0]
+    change = end.weights["head/output/bias"] - start.weights["head/output/bias"]
+    np.testing.assert_allclose(change / abs(change[0]), -np.sign(bias), atol=1e-3)
+
+
 def test_the_average_forgets_the_start_and_then_spans_its_share():
     schedule = dataclasses.replace(PLAIN, averaging=0.1)
     state, expected = initial(schedule), 0
     for horizon in [1, 1, 1, 1, 1, 1.25, 1.5, 1.75, 2, 2, 2, 2]:
         state, _ = update(program(schedule, steps=20), state)
-        expected += (np.float64(state.parameters[KERNEL]) - expected) / horizon
+        expected += (np.float64(state.parameters.named()[KERNEL]) - expected) / horizon
     np.testing.assert_allclose(state.weights[KERNEL], expected, atol=1e-6)
-    assert abs(state.parameters[KERNEL] - expected).max() > 1e-3
+    assert abs(state.parameters.named()[KERNEL] - expected).max() > 1e-3
 
 
 def test_micro_batches_add_up_to_the_whole_batch():
@@ -81,8 +94,8 @@ def test_micro_batches_add_up_to_the_whole_batch():
         state = initial(schedule)
         for batch in np.arange(16).reshape(2 * parts, -1):
             state, _ = update(program(schedule), state, batch)
-        finals.append(jax.device_get(state.parameters))
-    for name, value in initial().parameters.items():
+        finals.append(jax.device_get(state.parameters).named())
+    for name, value in initial().parameters.named().items():
         np.testing.assert_allclose(finals[0][name], finals[1][name], atol=1e-6)
         assert abs(finals[0][name] - value).max() > 1e-3
 

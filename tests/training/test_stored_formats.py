@@ -15,6 +15,7 @@ from tests.training import small
 
 pytestmark = pytest.mark.parametrize("name", ["format1"])
 FIXTURES = small.ROOT / "tests" / "fixtures"
+COMMANDS = {"format1": LONGER | {"schedule.optimiser": None}, "format2": LONGER}
 
 
 def test_a_stored_model_gives_the_stored_probabilities(name):
@@ -31,7 +32,7 @@ def test_a_stored_checkpoint_is_continued(name, tmp_path, capsys):
     workdir = WorkDirectory(shutil.copytree(FIXTURES / name / "work", tmp_path / "work"))
     shutil.rmtree(workdir.run("gcn").model)
     # The command that wrote it, although some defaults have changed since.
-    assert small.trainer(workdir.path, LONGER).train(["gcn"])["unfinished"] == []
+    assert small.trainer(workdir.path, COMMANDS[name]).train(["gcn"])["unfinished"] == []
     assert "gcn: resuming at step 95 of 100" in capsys.readouterr().err
     # Loosely, since a later version may draw other batches and augmentations.
     small.assert_same_weights(workdir.path, FIXTURES / name / "work", 0.02, ["gcn"])
@@ -41,6 +42,6 @@ def test_a_stored_directory_refuses_another_command_and_is_reported(name, tmp_pa
     workdir = shutil.copytree(FIXTURES / name / "work", tmp_path / "work")
     for change in ({"seed": 1}, {"inputs.scale": False}, {"reading.repair": name == "format1"}):
         with pytest.raises(UserError, match="another config"):
-            small.trainer(workdir, LONGER | change)
+            small.trainer(workdir, COMMANDS[name] | change)
     report.main([f"--workdir={workdir}"])
     assert "19 test clips" in (workdir / "report.html").read_text()

@@ -2,6 +2,7 @@
 skeleton-based action recognition")."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
@@ -197,8 +198,27 @@ class EfficientGCN(nnx.Module):
         return as_clips(self.from_branches(self.branches(as_rows(x), self.skeleton)), len(x))
 
     def from_branches(self, branches: Sequence[Features]) -> Features:
-        outputs = [branch(x) for branch, x in zip(self.inputs, branches, strict=True)]
-        x = jnp.concatenate(outputs, -1)
+        if self.inputs[0].norm.use_running_average:
+            outputs = [branch(x) for branch, x in zip(self.inputs, branches, strict=True)]
+            x = jnp.concatenate(outputs, -1)
+        else:
+            x = jnp.moveaxis(_as_one_batch(list(self.inputs), jnp.stack(branches)), 0, 3)
+            x = x.reshape(*x.shape[:3], -1)
         for stage in self.stages:
             x = stage(x)
         return x
+
+
+def _as_one_batch(branches: list[Branch], inputs: Array) -> Array:
+    """Trains branches of one shape as one, with a third of the kernels to compile and to launch."""
+    structure = nnx.graphdef(branches[0])
+    stacked = jax.tree.map(lambda *each: jnp.stack(each), *map(nnx.state, branches))
+
+    def run(state: nnx.State, x: Features) -> tuple[Features, nnx.State]:
+        branch = nnx.merge(structure, state, copy=True)
+        return branch(x), nnx.state(branch, nnx.BatchStat)
+
+    outputs, statistics = jax.vmap(run)(stacked, inputs)
+    for index, branch in enumerate(branches):
+        nnx.update(branch, jax.tree.map(itemgetter(index), statistics))
+    return outputs
