@@ -1,4 +1,4 @@
-"""Turns a PyTorch checkpoint of EfficientGCN, ST-GCN, ST-GCN++ or CTR-GCN into a work directory.
+"""Turns a PyTorch checkpoint of a built-in backbone, as its authors save it, into a work directory.
 
 python -m skeljax.convert 2001_EfficientGCN-B0_ntu-xsub.pth.tar --workdir=runs/b0
 """
@@ -17,7 +17,7 @@ def main(argv: cli.Arguments = None) -> None:
         "--dataset", help="an NTU protocol, kinetics or custom; default: as the file's name says"
     )
     options.add_argument("--backbone", help="default: as the names and shapes of the arrays say")
-    options.add_argument("--stream", help="joint (the default), bone, joint_motion or bone_motion")
+    options.add_argument("--stream", help="joint (the default), bone or kbone, perhaps + _motion")
     options.add_argument("--skeleton", help="for custom: a built-in layout or a JSON file")
     options.add_argument("--classes", type=Path, metavar="FILE", help="for custom: a name a line")
     group = options.add_argument_group("changes to the publication's preprocessing")

@@ -62,7 +62,7 @@ def build(case: Case, precision: str = "float32") -> Callable[[], Any]:
     recogniser, joints = _recogniser(case), case.joints()
     if case.work == "train":
         run = Run("gcn", recogniser.spec.network, schedule(case.batch), precision=precision)
-        order = Order(np.arange(case.batch), case.bodies, case.batch, 0)
+        order = Order(np.arange(case.batch), case.bodies, case.batch, 0, run.schedule.groups)
         program = TrainStep(recogniser, task_of(run, Hardware.here()), 10_000, order.most_bodies)
         joints = joints[order.epoch(0)[0]]
         return bare_step(program, Batch(joints, None, np.full(case.batch, case.frames, np.int32)))

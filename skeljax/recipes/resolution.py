@@ -96,8 +96,11 @@ class _Reader:
         known = all_settings()
         for backbone in BACKBONES.values():
             known |= settings_of(settings_class(backbone), "network.")
+        # A file may hold settings for streams that the user is free to choose.
+        others = tuple(f"runs.{stream}." for stream in STREAMS if stream not in self.job.streams)
+        given = {key for key in self.config.file if not key.startswith(others)}
         unused = {}
-        for key in (self.config.file | self.config.overrides).keys() - self.used:
+        for key in (given | self.config.overrides.keys()) - self.used:
             if key not in known and not key.startswith("runs."):
                 names = sorted({*known, *self.used})
                 endings = [name for name in names if name.endswith(f".{key}")]
@@ -134,8 +137,16 @@ class _Reader:
         return found
 
     def key(self, key: str, run: str) -> str:
-        """A run's own setting comes before the one for all runs."""
-        return own if (own := f"runs.{run}.{key}") in self.values else key
+        """The user's setting comes before the file's, and a run's own before that of all runs.
+
+        The run of a lone stream is named gcn. It also has the settings under the stream's name.
+        """
+        names = [run, self.job.streams[0].replace(":", "_")] if run == "gcn" else [run]
+        keys = [*(f"runs.{name}.{key}" for name in names), key]
+        given = (
+            each for among in (self.config.overrides, self.values) for each in keys if each in among
+        )
+        return next(given, key)
 
     def group(self, group: str, run: str = "", taken: dict[str, Any] | None = None) -> Any:
         values = self.read(settings_of(GROUPS[group]), f"{group}.", run, taken)
@@ -197,7 +208,7 @@ class _Reader:
             self.fused[self.runs[-1].name] = weight
 
     def schedule(self, group: str, run: str) -> Schedule:
-        """An optimiser other than the preset's brings what suits it, where nothing else is given."""
+        """Another optimiser than the preset's brings what suits it, unless that is given too."""
         schedule, given = self.group(group, run), self.config.file | self.config.overrides
         if schedule.optimiser == self.config.preset[f"{group}.optimiser"]:
             return schedule

@@ -20,7 +20,7 @@ class Job:
     )
     streams: tuple[str, ...] = setting(
         ("joint",),
-        "A run for each of joint, bone, joint_motion and bone_motion. Any may end in _spherical, "
+        "A run for each of joint, bone and kbone. Any may end in _motion, _spherical or both, "
         "and ctrgcn:bone gives a stream its own backbone.",
     )
     fusion: tuple[float, ...] = setting((), "A weight for each stream. Without any, all are equal.")

@@ -153,6 +153,18 @@ def test_a_configs_own_settings_may_become_idle_but_not_begin_so(tmp_path):
         resolve(load_config(str(own)))
 
 
+def test_a_files_settings_for_a_stream_reach_it_when_it_is_alone(tmp_path):
+    copy = tmp_path / "own.py"
+    copy.write_text((PACKAGED / "protogcn.py").read_text() + "# changed\n")
+
+    def lone(**overrides):
+        (run,) = resolve(load_config(f"{copy}:ntu60_xsub,paper", overrides)).runs
+        return run.network.options["prototypes"], run.augmentation.swap_sides
+
+    assert (lone(), lone(streams="bone")) == ((400, False), (100, True))
+    assert lone(streams="bone", **{"network.prototypes": 7}) == (7, True)
+
+
 def test_fused_runs_may_differ():
     own = {"runs.bone.inputs.frames": 16, "runs.bone.augmentation.flip": True}
     runs = recipe(streams="joint,bone", **own).runs
