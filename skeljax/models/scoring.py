@@ -132,13 +132,24 @@ def _placed(own: Batch, hardware: Hardware) -> Batch:
     return own if takes_single_clips(hardware) else hardware.split(own)
 
 
+def _lengthened(batch: Batch, frames: int) -> Batch:
+    def padded(values: np.ndarray) -> np.ndarray:
+        if values.ndim < 3 or values.shape[2] >= frames:
+            return values
+        longer = np.zeros((*values.shape[:2], frames, *values.shape[3:]), values.dtype)
+        longer[:, :, : values.shape[2]] = values
+        return longer
+
+    return jax.tree.map(padded, batch)
+
+
 class Mapper:
     """Gives the feature maps of a trained encoder."""
 
     def __init__(self, encoder: TrainedEncoder, hardware: Hardware, precision: Any = "float32"):
         self.spec, self._hardware = encoder.spec, hardware
-        weights = hardware.replicate(weight_arguments(encoder, hardware))
-        self._run = functools.partial(maps_program(encoder, precision, hardware), weights)
+        self._weights = hardware.replicate(weight_arguments(encoder, hardware))
+        self._program = maps_program(encoder, precision, hardware)
         self.views = hardware.replicate(fixed_views(self.spec.inputs))
         self._skip, self._force = hardware.replicate((np.False_, np.True_))
         self._empty: Array | None = None
@@ -155,6 +166,12 @@ class Mapper:
                 self._empty = self._empty_maps(own)
         run = functools.partial(self._run, self._empty, self._skip, view)
         return by_core(run, batch, self._hardware)
+
+    def _run(self, empty: Array | None, force: Array, view: View, batch: Batch) -> Maps:
+        if takes_single_clips(self._hardware):
+            # So a dataset of shorter clips needs the same program as prediction does.
+            batch = _lengthened(batch, self.spec.shape.max_frames)
+        return self._program(self._weights, empty, force, view, batch)
 
     def _empty_maps(self, like: Batch) -> Float[Array, "M V T C"]:
         """From a blank batch of the same shape, so that nothing else has to be compiled."""

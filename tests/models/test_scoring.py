@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from skeljax.core.clip import Batch
+from skeljax.core.clip import Batch, Clip
 from skeljax.models import scoring
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
@@ -61,9 +61,12 @@ def test_a_batch_is_uploaded_once_for_all_views(monkeypatch):
 
 
 @pytest.mark.skipif(not CPU.cpu_forms, reason="SKELJAX_FORMS asks for an accelerator's forms")
-def test_on_a_cpu_the_encoder_is_compiled_once_for_every_size_of_batch():
+def test_on_a_cpu_the_encoder_is_compiled_once_for_every_size_and_length_of_batch():
     scorer = scoring.Scorer({"gcn": tiny.trained()}, CPU)
     alone = scorer(jax.tree.map(lambda x: x[2:3], batch(5, 3)))["gcn"]
     compiled = program(tiny.trained(), CPU)._cache_size()
     np.testing.assert_allclose(scorer(batch(5, 3))["gcn"][2:3], alone, atol=1e-6)
+    short = Clip(tiny.recording(9)[..., :2], tiny.SHAPE.skeleton)
+    tight = dataclasses.replace(tiny.SHAPE, max_frames=9).batch([short])
+    np.testing.assert_array_equal(scorer(tight)["gcn"], scorer(tiny.SHAPE.batch([short]))["gcn"])
     assert program(tiny.trained(), CPU)._cache_size() == compiled
