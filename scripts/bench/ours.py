@@ -1,5 +1,7 @@
 """skeljax's side: the same step and the same `Model` that the commands use."""
 
+import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +10,8 @@ import numpy as np
 
 from bench.cases import CLASSES, Case, descriptors
 from skeljax.core.clip import Batch, ClipShape
+from skeljax.data import demo
+from skeljax.data.appearance import Appearance
 from skeljax.data.order import Order
 from skeljax.fisher import fisher_vectors, fit_gmms
 from skeljax.inference.model import Model
@@ -57,7 +61,7 @@ def bare_step(program: TrainStep, batch: Batch) -> Callable[[], Any]:
     return step
 
 
-def build(case: Case, precision: str = "float32") -> Callable[[], Any]:
+def build(case: Case, precision: str) -> Callable[[], Any]:
     """Unlike the peer's, each of these resamples and normalises its clips as well."""
     recogniser, joints = _recogniser(case), case.joints()
     if case.work == "train":
@@ -68,9 +72,25 @@ def build(case: Case, precision: str = "float32") -> Callable[[], Any]:
         return bare_step(program, Batch(joints, None, np.full(case.batch, case.frames, np.int32)))
     model = Model({"gcn": Trained(recogniser.spec, weights_of(recogniser))}, [1], precision)
     clips = [clip[:bodies] for clip, bodies in zip(joints, case.bodies, strict=True)]
+    return _prediction(case, model, clips, repair=False, check=False)
+
+
+def checked(case: Case) -> Callable[[], Any]:
+    """Inference by default, which first repairs each clip and compares it with training clips."""
+    recogniser, people = _recogniser(case), [demo.perform(0, take, take) for take in range(16)]
+    appearance = Appearance.of(people, "y").to_json()
+    spec = dataclasses.replace(recogniser.spec, appearance=appearance)
+    model, clips = Model({"gcn": Trained(spec, weights_of(recogniser))}, [1]), []
+    for person, bodies in zip(itertools.cycle(people), case.bodies):
+        body = person.joints[0, np.linspace(0, len(person) - 1, case.frames).astype(int)]
+        clips.append(np.stack([body + np.float32([metres, 0, 0]) for metres in range(bodies)]))
+    return _prediction(case, model, clips)
+
+
+def _prediction(case: Case, model: Model, clips: list, **options: bool) -> Callable[[], Any]:
     if case.work == "predict":
-        return lambda: model.predict(clips[0])
-    return lambda: model.predict_many(clips)
+        return lambda: model.predict(clips[0], **options)
+    return lambda: model.predict_many(clips, **options)
 
 
 def fisher(components: int) -> Callable[[], Any]:

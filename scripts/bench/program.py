@@ -1,34 +1,28 @@
-"""Measurements of the whole program. For a time limit, the ratio is the limit over the time."""
+"""The trainer as a whole, with its input, logs and checkpoints."""
 
 import importlib.util
 import os
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 from bench.cases import CLASSES, NTU_PAIRS
-from bench.ours import bare_step
+from bench.tables import Row, verdict
 from skeljax.core.clip import Clip
 from skeljax.data.dataset import Dataset
 from skeljax.data.memory import in_memory
 from skeljax.data.store import open_dataset
-from skeljax.recipes.config import load_config
-from skeljax.recipes.resolution import resolve
-from skeljax.runtime import cluster
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
-from skeljax.storage.metrics import read_metrics
-from skeljax.training.trainer import Trainer
 
+BARE_STEP, NTU_RECIPE = "train against its bare step", "NTU-60 recipe on generated clips"
 NTU_TRAIN, NTU_TEST = 40_091, 16_487
-RECIPE = "configs/tefv.py:ntu60_xsub"
+SHARE_OF_BARE_STEP, NTU_SECONDS = 0.9, 600  # the targets
 
 
 def generated(train: int, test: int) -> Dataset:
@@ -45,63 +39,45 @@ def generated(train: int, test: int) -> Dataset:
     )
 
 
-def _limit(name: str, seconds: float, limit: float) -> dict[str, Any]:
-    return {
-        "name": f"{name} in {limit} s",
-        "ratio": limit / seconds,
-        "target": 1,
-        "seconds": seconds,
-    }
+def _trainer(dataset: Dataset, folder: str, settings: dict[str, int]) -> Any:
+    from skeljax.recipes.config import load_config
+    from skeljax.recipes.planning import plan
+
+    return plan(load_config("configs/tefv.py:ntu60_xsub", settings), folder, lambda _: dataset)
 
 
-def _command(*words: str) -> float:
-    command = [sys.executable, "-m", "skeljax", *words]
-    times = timeit.repeat(
-        lambda: subprocess.run(command, check=True, capture_output=True), number=1, repeat=4
-    )
-    return float(np.median(times[1:]))
+def against_bare_step(gpu: bool) -> Iterator[Row]:
+    """Checkpoints are four times as frequent as by default."""
+    from bench.ours import bare_step
+    from skeljax.runtime.caches import keep_freed_memory
+    from skeljax.storage.metrics import read_metrics
 
-
-def rows(gpu: bool) -> Iterator[dict[str, Any]]:
-    cluster.start()
-    os.environ["SKELJAX_CHECKPOINT_SECONDS"] = "15"  # four times as often as by default
-    use_pipeline = not gpu and importlib.util.find_spec("tensorflow")
-    dataset = (
-        open_dataset("demo", None, Reading())
-        if use_pipeline
-        else generated(25_600 if gpu else 384, 16)
-    )
+    keep_freed_memory()
+    if not gpu and importlib.util.find_spec("tensorflow"):
+        dataset = open_dataset("demo", None, Reading())
+    else:
+        dataset = generated(25_600 if gpu else 384, 16)
     size = 128 if gpu else 16
-    settings = {"schedule.epochs": 6, "schedule.batch_size": size, "head.epochs": 1}
-    recipe = resolve(load_config(RECIPE, settings), len(dataset.train))
-    with tempfile.TemporaryDirectory() as folder:
-        trainer = Trainer(recipe, dataset, Path(folder))
-        trainer.train()
-        run = trainer.workdir.run("gcn")
-        # The first record includes compiling.
-        rate = 1 / np.mean(
-            [1 / record["clips_per_second"] for record in read_metrics(run.metrics)[1:]]
-        )
-        program, order = trainer.programs["gcn"]
-        (batch,) = dataset.fetch(order.batches(0, 1))
-        step = bare_step(program, batch)
-        bare = size / np.median(timeit.repeat(step, number=1, repeat=25)[5:])
-        yield {
-            "name": "train against its bare step",
-            "ratio": rate / bare,
-            "target": 0.9,
-            "seconds": size / rate,
-        }
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, SKELJAX_CHECKPOINT_SECONDS="15"),
+    ):
+        trainer = _trainer(dataset, folder, {"schedule.epochs": 6, "schedule.batch_size": size})
+        trainer.train(["gcn"])
+        records = read_metrics(trainer.workdir.run("gcn").metrics)[1:]  # The first one compiles.
+    rate = 1 / np.mean([1 / record["clips_per_second"] for record in records])
+    program, order = trainer.programs["gcn"]
+    (batch,) = dataset.fetch(order.batches(0, 1))
+    bare = size / np.median(timeit.repeat(bare_step(program, batch), number=1, repeat=25)[5:])
+    met = verdict(rate / bare >= SHARE_OF_BARE_STEP, SHARE_OF_BARE_STEP)
+    cells = {"Measure": BARE_STEP, "Result": f"{rate / bare:.2f} of its rate{met}"}
+    yield Row("The trainer", cells, {"clips_per_second": rate, "bare_clips_per_second": bare})
 
-        clip = Path(folder, "clip.npy")
-        np.save(clip, batch.joints[0, :1, : batch.length[0]])
-        yield _limit("--help", _command("train", "--help"), 1)
-        yield _limit(
-            "repeated predict command", _command("predict", f"--model={folder}", str(clip)), 5
-        )
-    if gpu:
-        os.environ.pop("SKELJAX_CHECKPOINT_SECONDS")
-        dataset, start = generated(NTU_TRAIN, NTU_TEST), time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder:
-            Trainer(resolve(load_config(RECIPE), NTU_TRAIN), dataset, Path(folder)).train()
-        yield _limit("NTU-60 recipe on generated clips", time.perf_counter() - start, 900)
+
+def ntu_recipe() -> Iterator[Row]:
+    dataset, start = generated(NTU_TRAIN, NTU_TEST), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        _trainer(dataset, folder, {}).train()
+    seconds = time.perf_counter() - start
+    result = f"{seconds:.0f} s{verdict(seconds <= NTU_SECONDS, NTU_SECONDS)}"
+    yield Row("The trainer", {"Measure": NTU_RECIPE, "Result": result}, {"seconds": seconds})

@@ -1,50 +1,73 @@
-"""PyTorch's side, and the least work that a model needs."""
+"""PyTorch's side, onnxruntime's, and the least work that a model needs."""
 
+import functools
+import io
+import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import peers
 import torch
+from peers.step import sgd, training_step
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.cases import CLASSES, Case
+from bench.cases import CLASSES, Case, Variant
 from skeljax.skeleton import load_skeleton
 
 
-def build(case: Case, variant: str, gpu: bool) -> Callable[[], Any]:
-    """`variant` holds `eager` or `compiled`, and perhaps `bf16`. All are channels-last."""
-    device = "cuda" if gpu else "cpu"
+def _joints(case: Case) -> torch.Tensor:
+    """Without a slot that no clip fills."""
+    return torch.from_numpy(case.joints()[:, : case.bodies.max()].copy())
+
+
+def build(case: Case, variant: Variant) -> Callable[[], Any]:
+    device, training = "cuda" if variant.gpu else "cpu", case.work == "train"
     torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high" if gpu else "highest")
+    # As we do, a GPU trains float32 models with TF32 products, and infers with exact ones.
+    torch.backends.cudnn.allow_tf32 = training
+    torch.set_float32_matmul_precision("high" if variant.gpu and training else "highest")
     model = peers.build(case.model, load_skeleton(case.skeleton), CLASSES)
-    model.to(device, memory_format=torch.channels_last).train(case.work == "train")
-    forward = model
-    if "compiled" in variant:
-        torch._inductor.config.freezing = case.work != "train"  # folds norms into the weights
-        forward = torch.compile(model, mode="reduce-overhead" if gpu else None)
-    autocast = torch.autocast(device, torch.bfloat16, enabled="bf16" in variant)
-    joints = torch.from_numpy(case.joints())
+    model.to(device, memory_format=torch.channels_last).train(training)
+
+    def prepare(model: torch.nn.Module) -> Callable:
+        if not variant.compiled:
+            return model
+        torch._inductor.config.freezing = not training  # folds norms into the weights
+        return torch.compile(model, mode="reduce-overhead" if variant.gpu else None)
+
+    joints = _joints(case)
+    if training:
+        step = training_step(model, sgd(model, 1e-3), variant.precision, variant.groups, prepare)
+        labels = torch.zeros(case.batch, dtype=torch.long, device=device)
+        return functools.partial(step, joints.to(device), labels)
+    forward = prepare(model)
+    autocast = torch.autocast(device, torch.bfloat16, variant.precision == "bfloat16")
 
     def infer() -> torch.Tensor:
         with torch.inference_mode(), autocast:
             return forward(joints.to(device)).float().softmax(1).cpu()
 
-    if case.work != "train":
-        return infer
-    joints, labels = joints.to(device), torch.zeros(case.batch, dtype=torch.long, device=device)
-    optimiser = torch.optim.SGD(
-        model.parameters(), 1e-3, momentum=0.9, nesterov=True, weight_decay=4e-4, fused=True
+    return infer
+
+
+def exported(case: Case) -> Callable[[], Any]:
+    """onnxruntime, on the model as PyTorch exports it."""
+    import onnxruntime
+
+    model = peers.build(case.model, load_skeleton(case.skeleton), CLASSES)
+    whole, joints, file = (
+        torch.nn.Sequential(model, torch.nn.Softmax(1)),
+        _joints(case),
+        io.BytesIO(),
     )
-
-    def step() -> float:
-        optimiser.zero_grad()
-        with autocast:
-            loss = torch.nn.functional.cross_entropy(forward(joints), labels)
-        loss.backward()
-        optimiser.step()
-        return loss.item()
-
-    return step
+    with warnings.catch_warnings(action="ignore"):  # that shapes become constants
+        torch.onnx.export(whole.eval(), (joints,), file, input_names=["joints"], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    inputs = {"joints": joints.numpy()}
+    return lambda: session.run(None, inputs)[0]
 
 
 def least_work(case: Case) -> tuple[float, float]:

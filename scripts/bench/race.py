@@ -4,23 +4,31 @@ import contextlib
 import dataclasses
 import importlib
 import multiprocessing
-import resource
+import os
+import re
 import sys
 import time
-from collections.abc import Callable, Mapping
+import timeit
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 ROUND_SECONDS = 0.3
-WARM_CALLS = 4  # The heap grows during the first few, and fresh pages are slow.
+WARM_CALLS, WARM_SECONDS = (2, 4), 2  # The heap grows in the first calls, and fresh pages are slow.
+# What `caches.keep_freed_memory` sets, for processes that must not import JAX.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_ARENA_MAX": "1"}
+
+Contender = tuple[Any, ...]  # a module, its function that gives the call to time, and arguments
 _work: dict[str, Callable[[], Any]] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class Timing:
-    seconds: np.ndarray  # of one call, in each round
+    seconds: list[float]  # of one call, in each round
     first_call: float  # building, compiling and running once
     peak_bytes: int
 
@@ -29,18 +37,20 @@ class Timing:
         return float(np.median(self.seconds))
 
 
-def _prepare(module: str, function: str, *arguments: Any) -> float:
-    from skeljax.runtime.caches import keep_freed_memory
+def _import(module: str) -> None:
+    importlib.import_module(module)
 
-    keep_freed_memory()
-    build = getattr(importlib.import_module(module), function)
+
+def _prepare(module: str, function: str, *arguments: Any) -> tuple[float, float]:
+    """The seconds of the first call, and of the quickest that warms up."""
     start = time.perf_counter()
-    _work["call"] = build(*arguments)
+    _work["call"] = getattr(sys.modules[module], function)(*arguments)
     _work["call"]()
-    first_call = time.perf_counter() - start
-    for _ in range(WARM_CALLS):
-        _work["call"]()
-    return first_call
+    first_call, (least, most) = time.perf_counter() - start, WARM_CALLS
+    warm = timeit.repeat(_work["call"], number=1, repeat=least)
+    while sum(warm) < ROUND_SECONDS or (len(warm) < most and sum(warm) < WARM_SECONDS):
+        warm.append(timeit.timeit(_work["call"], number=1))
+    return first_call, min(warm)
 
 
 def _round() -> float:
@@ -53,21 +63,49 @@ def _round() -> float:
 
 
 def _peak_bytes(module: str) -> int:
-    """On the GPU where one is used, or else of the whole process."""
-    on_host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return getattr(sys.modules[module], "device_peak", int)() or on_host
+    """On the GPU where one is used, or else of the process. `getrusage` would count its parent."""
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return getattr(sys.modules[module], "device_peak", int)() or 1024 * int(kibibytes)
 
 
-def race(contenders: Mapping[str, tuple[Any, ...]], rounds: int) -> dict[str, Timing]:
-    """A contender is (module, function, *arguments); the function gives the call to time."""
+@contextlib.contextmanager
+def _processes(contenders: Mapping[str, Contender]) -> Iterator[dict[str, ProcessPoolExecutor]]:
     with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, ALLOCATOR))
         spawn = multiprocessing.get_context("spawn")
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in contenders}
-        first = {name: pools[name].submit(_prepare, *contenders[name]).result() for name in pools}
-        times = [[pool.submit(_round).result() for pool in pools.values()] for _ in range(rounds)]
+        for imported in [pools[name].submit(_import, contenders[name][0]) for name in pools]:
+            imported.result()
+        yield pools
+
+
+def race(
+    entered: Mapping[str, Contender], peers: Mapping[str, Contender], rounds: int
+) -> dict[str, Timing]:
+    """The timings of all that are `entered`, and last that of the fastest of the `peers`.
+
+    A peer that is slower while warming up is ended at once, which saves time and memory.
+    """
+    contenders = {**peers, **entered}
+    with _processes(contenders) as pools:
+        first, warm = {}, {}
+        for name, contender in contenders.items():
+            first[name], quickest = pools[name].submit(_prepare, *contender).result()
+            if name in peers:
+                warm[name] = quickest
+            if len(warm) > 1:
+                slower = max(warm, key=warm.__getitem__)
+                pools[slower].shutdown()
+                del warm[slower]
+        names = [*entered, *warm]
+        times = [
+            {name: pools[name].submit(_round).result() for name in names} for _ in range(rounds)
+        ]
         return {
             name: Timing(
-                seconds, first[name], pool.submit(_peak_bytes, contenders[name][0]).result()
+                [each[name] for each in times],
+                first[name],
+                pools[name].submit(_peak_bytes, contenders[name][0]).result(),
             )
-            for (name, pool), seconds in zip(pools.items(), np.transpose(times), strict=True)
+            for name in names
         }
