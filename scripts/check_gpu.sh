@@ -30,6 +30,7 @@ for name in "${parts[@]}"; do
     job) part job python scripts/check_job.py ;;
     *)
       rows=$(python scripts/benchmark.py --list --only="${name#benchmark}" "${@:2}")
+      [ -n "$rows" ] || { echo "There is no part or row $name." >&2; exit 2; }
       while read -r row; do
         file=benchmark-$(tr -cs 'A-Za-z0-9_\n' - <<<"$row")
         part "$file" python scripts/benchmark.py "${@:2}" --only="^$row\$" --json="$output/$file.json"

@@ -1,6 +1,7 @@
 """The library's own jitted functions, with the shapes of the default job on NTU-60."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -75,7 +76,7 @@ def train(run: Run, hardware: Hardware) -> Program:
     """The training step of a backbone, or of a Fisher head."""
     model, task, clips = _model(run), task_of(run, hardware), run.schedule.batch_size
     steps = run.schedule.epochs * (TRAINING_CLIPS // clips)
-    step = TrainStep(model, task, steps, round(BODIES_A_CLIP * clips))
+    step = TrainStep(model, task, steps, math.ceil(BODIES_A_CLIP * clips / run.schedule.groups))
     state = step.initial(task.trained(weights_of(model)))
     examples: Any = _batch(clips)
     if run.fisher:
