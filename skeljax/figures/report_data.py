@@ -102,14 +102,15 @@ class ReportData:
         """The dataset, or why there is none. A --source that does not work is an error."""
         if not self.record:
             return f"The model is no longer in {self.workdir.path}."
-        source = self._source or self.evaluated.get("source") or self.record.source
+        place = self._source or self.evaluated.get("source") or self.record.source
+        source = Path(place) if place else None
         if self.recipe.dataset == "custom" and not source:
             return "The model was trained from arrays, which a work directory does not keep."
         try:
-            if self.evaluated.get("new_clips") and self.spec:
-                dataset = NewClips(Path(source), self.spec, self.evaluated["options"]).dataset()
+            if source and self.spec and self.evaluated.get("new_clips"):
+                dataset = NewClips(source, self.spec, self.evaluated["options"]).dataset()
             else:
-                dataset = evaluation.stored_dataset(self.workdir, source and Path(source))
+                dataset = evaluation.stored_dataset(self.workdir, source)
             then = self.evaluated.get("data", self.record.data)
             if any(then.get(key, now) != now for key, now in identity(dataset).items()):
                 use = "scored on" if self.evaluated else "trained with"
