@@ -19,7 +19,7 @@ from tests.conftest import ROOT
 from tests.gestures import gesture, results_in, run, save_csv
 
 TINY = {"backbone": "stgcn", "network.width": 8, "network.depths": (1,), "inputs.frames": 8}
-TINY |= {"schedule.epochs": 12}
+TINY |= {"schedule.epochs": 12, "schedule.optimiser": "sgd"}
 GCN_FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
 TINY |= {"head.epochs": 100, "fisher.hidden": 64}
 FLAGS = [f"--config.{key}={value}" for key, value in TINY.items()]
