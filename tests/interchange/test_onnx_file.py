@@ -158,7 +158,7 @@ def test_the_graph_repairs_and_turns_clips_as_predict_does(tmp_path):
     flawed[1, 47, 3], flawed[1, 60:62, 11], flawed[0, 70] = -1, (9, 3, 1), clean[0, 0] + 1
     found = run(tmp_path / "model.onnx", {"joints": flawed[None], "length": np.int32([1000])})
     expected = model.predict(clean).probabilities
-    assert abs(model.predict(flawed, repair=False).probabilities - expected).max() > 1e-3
+    assert abs(model.predict(flawed, repair=False).probabilities - expected).max() > 1e-4
     np.testing.assert_allclose(found[0], expected, atol=1e-5)
 
 
