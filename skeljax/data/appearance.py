@@ -1,8 +1,9 @@
 """What a model's training clips looked like: which way is up, their proportions and their size."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -17,7 +18,8 @@ MOMENTS = 8  # of a clip that is compared with them
 LEAST_MARGIN = 5.0  # degrees
 
 
-class Comparison(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Comparison:
     """The degrees from each moment of a clip to its nearest training posture, after each turn."""
 
     turns: Float[np.ndarray, "A C C"]
@@ -29,7 +31,7 @@ class Comparison(NamedTuple):
         """If that axis is up, whichever way the body faces."""
         return self.angles[self.ups == up].min(0)
 
-    @property
+    @functools.cached_property
     def rival(self) -> str:
         """The axis that fits best as up, apart from the model's."""
         others = np.unique(self.ups[self.ups != self.vertical]).tolist()
@@ -107,11 +109,8 @@ class Appearance:
             known = np.concatenate([known, known[:, skeleton.mirror]])
         turns = postures.arrangements(shapes.shape[-1])
         vertical = self.up or conventions.USUAL_UP[shapes.shape[-1]]
-        ups = np.array(
-            conventions.axes_name(conventions.direction(vertical, len(turns[0])) @ turns)
-        )
         angles = postures.angles(shapes, known, turns).min(2)
-        return Comparison(turns, angles, ups, vertical)
+        return Comparison(turns, angles, _ups(vertical, shapes.shape[-1]), vertical)
 
     def to_json(self) -> dict[str, Any]:
         """Each row of an array is one text of thousandths, which keeps a checkpoint readable."""
@@ -134,6 +133,12 @@ class Appearance:
                 len(values["postures"]), len(skeleton), -1
             )
         return cls(**{**values, **arrays, "size": tuple(values.get("size", ()))})
+
+
+@functools.cache
+def _ups(vertical: str, dimensions: int) -> np.ndarray:
+    turned = conventions.direction(vertical, dimensions) @ postures.arrangements(dimensions)
+    return np.array(conventions.axes_name(turned))
 
 
 def in_proportion(lengths: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -51,9 +51,13 @@ def out_of_order(
     shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance
 ) -> bool:
     """Joints in another order make bones of the wrong lengths."""
+    return _out_of_proportion(shapes, found, skeleton, known) and not _is_noise(shapes)
+
+
+def _out_of_proportion(
+    shapes: Postures, found: Comparison, skeleton: Skeleton, known: Appearance
+) -> bool:
     assert known.proportions is not None
-    if _is_noise(shapes):
-        return False
     low, usual, high = known.proportions
     lengths = np.where(usual > 0, postures.bones(shapes, skeleton), np.nan)
     total = max(usual[np.isfinite(lengths)].sum(), 1e-6)
