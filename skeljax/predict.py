@@ -18,7 +18,7 @@ from skeljax.inference.output import Printer, Row, printable, remark
 from skeljax.settings.reading import UP_CHOICES
 
 if TYPE_CHECKING:
-    from skeljax.inference.model import Model
+    from skeljax.inference.model import Model, Prediction
 
 _SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people", "fps")
 CONVENTIONS = ("skeleton", "up", "axes", "scale", "repair", "check")
@@ -96,8 +96,9 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     return arguments
 
 
-def _clip_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
-    found = model.predict(file, **given(arguments, *CONVENTIONS))
+def _clip_rows(file: Path, found: "Prediction | UserError") -> Iterator[Row]:
+    if isinstance(found, UserError):
+        raise found
     remark_on(file, found.repairs, found.notes)
     row = {"label": found.label, "probability": found.probability, "top5": found.top(5)}
     yield row | {"repairs": found.repairs, "notes": list(found.notes)}
@@ -128,11 +129,15 @@ def main(argv: cli.Arguments = None) -> None:
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
     printer = Printer(style, heading=arguments.segments)
-    rows = _segment_rows if arguments.segments else _clip_rows
-    failed = False
-    for file in arguments.files:
+    files, failed = arguments.files, False
+    if arguments.segments:
+        results = (_segment_rows(model, file, arguments) for file in files)
+    else:
+        attempts = model.attempts(files, **given(arguments, *CONVENTIONS))
+        results = (_clip_rows(*both) for both in zip(files, attempts, strict=True))
+    for file, rows in zip(files, results, strict=True):
         try:
-            for row in rows(model, file, arguments):
+            for row in rows:
                 printer.print({"file": str(file), **row})
         except UserError as error:
             place = "" if str(error).startswith(str(file)) else f"{file}: "

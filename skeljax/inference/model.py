@@ -19,6 +19,7 @@ from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
 from skeljax.models import scoring
+from skeljax.runtime.cores import prefetched
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Reading
 from skeljax.settings.spec import Trained
@@ -100,6 +101,32 @@ class Model:
     ) -> Clip:
         """What `predict` scores: the clip repaired, and on the model's axes and skeleton."""
         return self._conformed(joints, confidence, skeleton, conventions).clip
+
+    def attempts(
+        self, clips: Sequence[Any], skeleton: Layout = None, **conventions: Any
+    ) -> Iterator[Prediction | UserError]:
+        """Like `predict_many`, but a bad clip gives its error, and the others their predictions.
+
+        One batch is read while the one before it is scored.
+        """
+
+        def read(clip: Any) -> Conformed | UserError:
+            try:
+                return self._conformed(clip, None, skeleton, conventions)
+            except UserError as error:
+                return error
+
+        size = scoring.batch_size(self._scorer.hardware)
+        batches = ([*map(read, clips[at : at + size])] for at in range(0, len(clips), size))
+        for batch in prefetched(batches):
+            scored = iter(self._scored([each for each in batch if isinstance(each, Conformed)]))
+            yield from (next(scored) if isinstance(each, Conformed) else each for each in batch)
+
+    def _scored(self, clips: Sequence[Conformed]) -> Sequence[Prediction | UserError]:
+        try:
+            return self.predictions(clips)
+        except UserError as error:  # Only scoring them apart tells which is at fault.
+            return [error] if len(clips) == 1 else [self._scored([each])[0] for each in clips]
 
     def predictions(self, clips: Sequence[Conformed]) -> list[Prediction]:
         """Classifies clips that `self.conformer` has given."""

@@ -59,6 +59,18 @@ def test_a_bad_file_loses_no_other_line(command, mode):
     assert [line.split(": ")[1] for line in errors.splitlines()] == ["gone.npy", "nobody.npy"]
 
 
+def test_many_files_keep_their_order_and_their_own_errors(command, model):
+    clips = {f"{index}.npy": tiny.recording(12, seed=index) for index in range(20)}
+    for name, clip in (clips | {"3.npy": tiny.recording(9)[..., :2] * 1e36}).items():
+        np.save(name, clip)
+    status, lines, errors = command("--json", "gone.npy", *clips)
+    del clips["3.npy"]
+    found = {row["file"]: row["probability"] for row in map(json.loads, lines)}
+    assert status == 1 and list(found) == list(clips)
+    assert found == pytest.approx({k: model.predict(x).probability for k, x in clips.items()})
+    assert [line.split(": ")[1] for line in errors.splitlines()] == ["gone.npy", "3.npy"]
+
+
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_a_clip_of_nobody_gets_no_label(model, value):
     with pytest.raises(UserError, match="nobody is seen"):
