@@ -29,8 +29,16 @@ def graph_convolve(
     x: Features, adjacency: Float[Array, "K V V"], kernel: Float[Array, "K C D"], own: bool = False
 ) -> Float[Array, "R V T D"]:
     """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k]. `own` says subset 0 is diagonal."""
-    # One product for all subsets, and one for all channels, so nothing is joined in memory.
-    return jnp.einsum("kvw,rvtc,kcd->rwtd", adjacency, x, kernel, optimize=[(0, 1), (0, 1)])
+    rows, joints, frames, channels = x.shape
+    # With a copy of the small operands for each row, these are batched products in x's own layout.
+    # The barrier keeps XLA from removing the copies, and transposing the activations instead.
+    graph = adjacency.swapaxes(1, 2).reshape(-1, joints)
+    graph, kernel = (
+        lax.optimization_barrier(jnp.broadcast_to(each, (rows, *each.shape)))
+        for each in (graph, kernel)
+    )
+    received = (graph @ x.reshape(rows, joints, -1)).reshape(rows, -1, joints * frames, channels)
+    return (received @ kernel).sum(1).reshape(rows, joints, frames, -1)
 
 
 def mix_by_channel(graph: Float[Array, "R V V C"], x: Features) -> Features:
@@ -93,7 +101,7 @@ def moments(x: Features, share: Float[Array, " R"]) -> tuple[Array, Array]:
 
     It is one pass. Values are taken relative to one of themselves, to survive large offsets.
     """
-    origin = x[share.argmax(), x.shape[1] // 2, x.shape[2] // 2]
+    origin = x[0, x.shape[1] // 2, x.shape[2] // 2]
     weighted = share[:, None, None, None] * (x - origin)
     mean, square = weighted.sum((0, 1, 2)), (weighted * (x - origin)).sum((0, 1, 2))
     return origin + mean, jnp.maximum(square - mean**2, 0)
