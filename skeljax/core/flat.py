@@ -33,7 +33,7 @@ class Flat:
         return cls(vectors, layout)
 
     def named(self) -> dict[str, Any]:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for kind, vector in self.vectors.items():
             shapes = {name: shape for name, each, shape in self.layout if each == kind}
             ends = list(itertools.accumulate(map(math.prod, shapes.values())))

@@ -41,8 +41,14 @@ class Outputs(NamedTuple):
 
 def context_for(hardware: Hardware, precision: Any) -> Context:
     """The CPU's forms are tuned for float32, so bfloat16 takes an accelerator's on any device."""
-    tuned = hardware.cpu_forms and jnp.dtype(precision) != jnp.bfloat16
-    return Context(jnp.dtype(precision), cpu if tuned else products)
+    dtype = jnp.dtype("float32" if precision == "mixed" else precision)
+    return Context(dtype, cpu if hardware.cpu_forms and dtype != jnp.bfloat16 else products)
+
+
+def matmul_precision(precision: Any) -> Any:
+    """A context or decorator. In it float32 means float32, on a GPU or TPU too."""
+    allowed = {"mixed": "bfloat16", "bfloat16": None}.get(str(precision), "highest")
+    return jax.default_matmul_precision(allowed)
 
 
 class Recogniser(nnx.Module):

@@ -19,7 +19,7 @@ from jaxtyping import Array, Float
 
 from skeljax.core.clip import Batch
 from skeljax.models.preprocessing import View, fixed_views
-from skeljax.models.recogniser import Maps, Recogniser, context_for
+from skeljax.models.recogniser import Maps, Recogniser, context_for, matmul_precision
 from skeljax.models.weights import part, with_weights
 from skeljax.runtime import hosts
 from skeljax.runtime.cores import by_core, takes_single_clips
@@ -104,7 +104,7 @@ def _maps_program(constant: TrainedEncoder, precision: Any, hardware: Hardware) 
         maps = jax.lax.fori_loop(0, -(-wanted.sum() // chunk), fill, maps)
         return poses._replace(values=maps.reshape(-1, *empty.shape))
 
-    exact = jax.default_matmul_precision("highest")(device_maps)  # float32, on a GPU too
+    exact = matmul_precision(precision)(device_maps)
     specs = (WHOLE, WHOLE, WHOLE, WHOLE, SPLIT)
     return jax.jit(
         jax.shard_map(exact, mesh=hardware.mesh, in_specs=specs, out_specs=SPLIT, check_vma=False),

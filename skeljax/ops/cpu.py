@@ -34,26 +34,38 @@ def _with_gradient(
     return tuned
 
 
+def _is_mixed() -> bool:
+    return jax.config.values["jax_default_matmul_precision"] == "bfloat16"
+
+
+def _product(a: Array, b: Array) -> Array:
+    """a @ b. Where bfloat16 is allowed, a product uses it if it is large enough to gain."""
+    if _is_mixed() and a.shape[-1] >= 128 and min(a.size // a.shape[-1], b.shape[-1]) >= 64:
+        narrow = (each.astype(jnp.bfloat16) for each in (a, b))
+        return jnp.matmul(*narrow, preferred_element_type=a.dtype)  # A narrow result is slower.
+    return a @ b
+
+
 def _transposed(x: Array) -> Array:
     """Swaps the last two axes in memory; the barrier keeps XLA from folding that into a product."""
     return lax.optimization_barrier(x.swapaxes(-1, -2))
 
 
 def _matmul_gradient(a: Array, b: Array, g: Array) -> tuple[Array, Array]:
-    return jnp.einsum("...mn,...kn->...mk", g, b), _transposed(a) @ g
+    return _product(g, b.swapaxes(-1, -2)), _product(_transposed(a), g)
 
 
-_matmul = _with_gradient(lambda a, b: a @ b, _matmul_gradient)
+_matmul = _with_gradient(_product, _matmul_gradient)
 
 
 def _outer(x: Features, g: Float[Array, "R V T D"]) -> Float[Array, "C D"]:
     """Σ x gᵀ. A small result is quicker as a sum over rows."""
     groups = len(x) if x.shape[-1] * g.shape[-1] <= 128 * 128 else 1
     x, g = (each.reshape(groups, -1, each.shape[-1]) for each in (x, g))
-    return (_transposed(x) @ g).sum(0)
+    return _product(_transposed(x), g).sum(0)
 
 
-project = _with_gradient(products.project, lambda x, kernel, g: (g @ kernel.T, _outer(x, g)))
+project = _with_gradient(_product, lambda x, kernel, g: (_product(g, kernel.T), _outer(x, g)))
 
 
 def graph_convolve(x: Features, adjacency: Array, kernel: Array, own: bool = False) -> Features:
@@ -120,7 +132,7 @@ def _spectral(x: Features, kernel: Array, basis: spectral.Basis) -> Features:
 def convolve(x: Features, kernel: Float[Array, "taps C D"], stride: int, dilation: int) -> Features:
     """As one product, in the Fourier basis or directly, whichever is the least work."""
     rows, joints, frames, channels = x.shape
-    if channels < NARROW:
+    if channels < NARROW or (rows == 1 and _is_mixed()):
         windows = jnp.concatenate(taps(x, len(kernel), stride, dilation), -1)
         return project(windows, kernel.reshape(-1, kernel.shape[2]))
     # One row cannot repay the transform of the kernel.

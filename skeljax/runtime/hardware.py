@@ -44,7 +44,7 @@ class Hardware:
         return cls.of(jax.devices())
 
     def precision(self, setting: str) -> str:
-        """float32 or bfloat16, for a value of the setting `precision`."""
+        """The setting `precision`, with auto resolved."""
         if setting != "auto":
             return setting
         return "bfloat16" if self.has_bfloat16 else "float32"

@@ -13,7 +13,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from skeljax.core.flat import Flat
-from skeljax.models.recogniser import Recogniser
+from skeljax.models.recogniser import Recogniser, matmul_precision
 from skeljax.models.weights import reseed, weights_of, with_weights
 from skeljax.runtime import cores
 from skeljax.runtime.hardware import SPLIT, WHOLE
@@ -137,7 +137,8 @@ class TrainStep:
                 means = jax.tree.map(lambda x: x.mean(0), each)
             return means[1]["loss"], means
 
-        gradients, means = jax.grad(objective, has_aux=True)(state.parameters.named())
+        with matmul_precision(task.run.precision):
+            gradients, means = jax.grad(objective, has_aux=True)(state.parameters.named())
         return Gradient(Flat.of(gradients), *means)
 
     def _descend(self, state: TrainState, parts: list[Gradient]) -> tuple[TrainState, Metrics]:

@@ -91,6 +91,17 @@ def test_a_graph_for_each_channel(forms):
     assert_same(forms.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
 
 
+@pytest.mark.parametrize(("channels", "is_narrowed"), [(128, True), (32, False)])
+def test_mixed_precision_rounds_the_operands_of_large_products_only(channels, is_narrowed):
+    rng = np.random.default_rng(0)
+    x, kernel = (np.float32(rng.normal(size=s)) for s in [(2, 5, 8, channels), (channels, 64)])
+    with jax.default_matmul_precision("bfloat16"):
+        found = jax.jit(cpu.project)(x, kernel)
+    operands = (np.float64(a.astype(jnp.bfloat16) if is_narrowed else a) for a in (x, kernel))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, np.matmul(*operands), atol=1e-4)
+
+
 def test_swish():
     assert_same(lambda x: layers.swish(400 * x**3), lambda x: jax.nn.silu(400 * x**3), (50,))
 
