@@ -190,7 +190,8 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
 
     # Without reading ahead, no computation is under way when memory is measured.
     loop.prefetched = passes.prefetched = lambda items: (item for item in items)
-    recipe = resolve(load_config("configs/tefv.py:custom", SETTINGS | settings))
+    settings = SETTINGS | settings | {"schedule.batch_size": 8}
+    recipe = resolve(load_config("configs/tefv.py:custom", settings))
     gcn, tefv = (task_of(run, Hardware.here()) for run in recipe.runs)
     step = None
     for dataset in datasets:
@@ -205,7 +206,8 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
 
         spec = Spec(dataset.shape, dataset.classes, recipe.reading, gcn.run.inputs, gcn.run.network)
         model = Recogniser(spec)
-        order = Order(dataset.train, dataset.bodies[dataset.train], 8, seed=0)
+        schedule, bodies = gcn.run.schedule, dataset.bodies[dataset.train]
+        order = Order(dataset.train, bodies, schedule.batch_size, 0, schedule.groups)
         step = step or TrainStep(model, gcn, most_steps, order.most_bodies)  # compiled once
         step.steps = min(most_steps, order.steps_per_epoch)
         checkpoints = Checkpoints(RunDirectory(folder / "training"), spec)
