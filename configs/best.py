@@ -12,6 +12,5 @@ def get_config(choice: str = "") -> ConfigDict:
         raise UserError("configs/best.py follows no publication. Leave out `,paper`.")
     config.streams = ("efficientgcn_b0:joint", "stgcnpp:joint", "ctrgcn:joint", "ctrgcn:bone")
     config.fusion = (2.0, 1.0, 1.0, 1.0)
-    config.inputs.update(scale=True, size="bone")
     config.schedule.label_smoothing = 0.1
     return config

@@ -78,6 +78,19 @@ _PAPER_KINETICS = {"augmentation.window": 150, "augmentation.drift": True}
 AGCN_INPUTS = {"inputs.timing": "loop", "inputs.centre": "every_frame", "inputs.align": True}
 
 
+class Group(ConfigDict):
+    """A group of settings that notes which of them a config file assigns, even to the same value."""
+
+    def __init__(self, *arguments: Any, **options: Any):
+        object.__setattr__(self, "assigned", set())
+        super().__init__(*arguments, **options)
+        self.assigned.clear()
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.assigned.add(key)
+        super().__setitem__(key, value)
+
+
 def all_settings() -> dict[str, Setting]:
     """Every setting by its full name, apart from those that belong to a backbone."""
     grouped = (settings_of(kind, f"{group}.") for group, kind in GROUPS.items())
@@ -103,10 +116,10 @@ def base_config(name: str, choice: str) -> ConfigDict:
     preset = _PAPER if paper else _LARGE if sizes == ["large"] else PRESETS[dataset]
     if paper and dataset == "kinetics":
         preset = preset | _PAPER_KINETICS
-    config = ConfigDict({group: {} for group in (*GROUPS, "runs")})
-    config.update(name=name, dataset=dataset, paper=paper, size="large")
+    values: dict[str, Any] = {group: {} for group in GROUPS}
+    values |= {"name": name, "dataset": dataset, "paper": paper, "size": "large", "runs": {}}
     defaults = {key: each.default for key, each in all_settings().items()}
     for key, value in (defaults | _COMMON | preset).items():
         group, _, setting = key.rpartition(".")
-        (config[group] if group else config)[setting] = value
-    return config
+        (values[group] if group else values)[setting] = value
+    return ConfigDict(values | {group: Group(values[group]) for group in GROUPS})

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skeljax.errors import UserError
-from skeljax.presets import base_config
+from skeljax.presets import Group, base_config
 
 _HERE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package, and a checkout beside it.
@@ -26,7 +26,7 @@ class Config:
     path: Path
     choice: str  # DATASET[,paper]
     preset: dict[str, Any]  # the dataset's defaults
-    file: dict[str, Any]  # what the config file changes in them
+    file: dict[str, Any]  # what the config file sets
     overrides: dict[str, Any]  # values, or text as on a command line
 
     @property
@@ -63,12 +63,15 @@ def load_config(argument: str, overrides: Mapping[str, Any] | None = None) -> Co
         raise UserError(
             f"Choose {key} with the config, as in {path.name}:utd_mhad,paper or :custom,large."
         )
-    values = dict(_flatten(get_config(choice).to_dict()))
+    config = get_config(choice)
+    values = dict(_flatten(config.to_dict()))
+    groups = {name: each for name, each in config.items() if isinstance(each, Group)}
+    assigned = {f"{name}.{key}" for name, group in groups.items() for key in group.assigned}
     words = [values["dataset"], *["paper"] * values["paper"]]
     if words == ["custom"]:
         words.append(values["size"])
     preset = dict(_flatten(base_config(values["name"], ",".join(words)).to_dict()))
-    changed = {key: v for key, v in values.items() if key not in preset or preset[key] != v}
+    changed = {key: v for key, v in values.items() if key in assigned or preset.get(key) != v}
     return Config(path, choice, preset, changed, dict(overrides or {}))
 
 

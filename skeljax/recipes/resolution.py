@@ -70,6 +70,9 @@ class _Reader:
         self.reading = self.group("reading", taken=self.reused("reading", *_OF_A_MODEL))
         for index, entry in enumerate(self.job.streams):
             self.add_stream(entry, self.job.fusion[index] if self.job.fusion else 1.0)
+        if self.reading.scale != 1 and all(run.inputs.scale for run in self.runs):
+            self.used.discard("reading.scale")
+            self.reasons["reading.scale"] = "inputs.scale removes the units"
 
     def recipe(self) -> Recipe:
         config, job = self.config, vars(self.job)
@@ -174,7 +177,10 @@ class _Reader:
             stored = before.options | ({} if adds and not taken else vars(before))
             inherited = {f"network.{name}": value for name, value in stored.items()}
             self.values = self.values | inherited | self.config.overrides
-            stream = taken.get("stream", stream)
+            if taken.get("stream", stream) != stream:
+                stream = taken["stream"]
+                self.read_for_run.discard("streams")
+                self.reasons["streams"] = f"reuse takes it from {self.job.reuse}, as {stream!r}"
         taken |= taken.get("options", {})
         options = self.read(settings_of(own), "network.", run, taken, defaults)
         modules = self.read(settings_of(Network), "network.", run, taken)
@@ -213,9 +219,8 @@ class _Reader:
         if schedule.optimiser == self.config.preset[f"{group}.optimiser"]:
             return schedule
         suited = SUITED_TO.get(schedule.optimiser, SUITED_TO["sgd"] | {"learning_rate": 1e-3})
-        if (
-            group != "schedule"
-        ):  # The others have short runs, with a decay and warm-up of their own.
+        # Heads and tuning have short runs, with a decay and a warm-up of their own.
+        if group != "schedule":
             suited = {"learning_rate": suited["learning_rate"]}
         kept = {k: v for k, v in suited.items() if self.key(f"{group}.{k}", run) not in given}
         return dataclasses.replace(schedule, **kept)

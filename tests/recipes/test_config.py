@@ -102,6 +102,8 @@ def test_a_stream_may_name_its_backbone():
         ("tefv.py", {"inputs.timing": "pad", "inputs.views": 3}, "inputs.views would do nothing"),
         ("tefv.py", {"schedule.milestones": "5,6"}, "ends after 6 epochs"),
         ("tefv.py", {"head.milestones": "50"}, "head.milestones would do nothing"),
+        ("tefv.py", {"reading.scale": 0.001}, "removes the units"),
+        ("tefv.py", {"head.norm_group": 8}, "no batch statistics"),
         ("tefv.py", {"tuning.epochs": 3}, "tune is off"),
         ("stgcn.py", {"fisher.hidden": 3}, "without tefv"),
         ("stgcn.py", {"network.gap": 3}, "network.difference is off"),
@@ -208,6 +210,22 @@ def test_another_optimiser_brings_its_own_rate():
     )
 
 
+def test_a_file_may_give_another_optimiser_the_presets_own_rate(tmp_path):
+    line = "config.schedule.update(optimiser='sgd', learning_rate=0.02); return"
+    (tmp_path / "own.py").write_text((PACKAGED / "stgcn.py").read_text().replace("return", line))
+    schedule = resolve(load_config(str(tmp_path / "own.py"))).runs[0].schedule
+    assert (schedule.learning_rate, schedule.weight_decay) == (0.02, 4e-4)
+
+
+def test_an_edited_copy_of_every_config_loads(tmp_path):
+    for path in PACKAGED.glob("*.py"):
+        (tmp_path / path.name).write_text(path.read_text() + "# mine\n")
+        for choice in ("demo", "ntu60_xview", "kinetics", "ntu60_xview,paper", "kinetics,paper"):
+            if not (path.name == "best.py" and "paper" in choice):
+                copied = resolve(load_config(f"{tmp_path / path.name}:{choice}"))
+                assert copied.runs == recipe(f"{path.name}:{choice}").runs
+
+
 def test_what_a_run_takes_from_another():
     origin = tiny.trained().spec
 
@@ -218,6 +236,11 @@ def test_what_a_run_takes_from_another():
     assert (tuned.options["width"], tuned.connectivity, tuned.difference) == (8, True, True)
     reused = first("tefv.py", reuse="a", **{"reading.skeleton": "coco17"})
     assert (reused.reading.skeleton, reused.runs[1].inputs) == ("coco17", origin.inputs)
-    for key, value in {"inputs.frames": 9, "schedule.epochs": 9, "backbone": "ctrgcn"}.items():
+    for key, value in {
+        "inputs.frames": 9,
+        "schedule.epochs": 9,
+        "backbone": "ctrgcn",
+        "streams": "bone",
+    }.items():
         with pytest.raises(UserError, match=f"{key} would do nothing"):
             first("tefv.py", reuse="a", **{key: value})
