@@ -9,6 +9,7 @@ from bench.race import Contender, Timing, race
 from bench.tables import Row, milliseconds, ratio, verdict
 
 CHECKED = "with repair and checks"
+MIXED = "mixed"  # our use of bfloat16 on a CPU, and the like of PyTorch's autocast
 
 
 @functools.cache
@@ -33,7 +34,8 @@ def variants(case: Case, precision: str, gpu: bool, compiled: bool) -> list[Vari
 
 
 def _race(case: Case, precision: str, gpu: bool, compiled: bool, rounds: int) -> dict[str, Timing]:
-    ours: dict[str, Contender] = {"ours": ("bench.ours", "build", case, precision)}
+    setting = MIXED if precision == "bfloat16" and not gpu else precision
+    ours: dict[str, Contender] = {"ours": ("bench.ours", "build", case, setting)}
     peers: dict[str, Contender] = {
         variant.name: ("bench.pytorch", "build", case, variant)
         for variant in variants(case, precision, gpu, compiled)
@@ -50,7 +52,8 @@ def model_rows(
 ) -> Iterator[Row]:
     """Each precision races its like. Our faster one is also set against the fastest peer."""
     races = {p: _race(case, p, gpu, compiled, rounds) for p in case.precisions(precisions)}
-    yield _speed(case.name, races, "ours", case.targets)
+    columns = {} if gpu else {"bfloat16": f"{MIXED} against bfloat16 autocast"}
+    yield _speed(case.name, races, "ours", case.targets, columns)
     if CHECKED in races.get("float32", {}):
         yield _speed(
             f"{case.name}, {CHECKED}", {"float32": races["float32"]}, CHECKED, case.targets
@@ -61,12 +64,19 @@ def model_rows(
 
 
 def _speed(
-    name: str, races: dict[str, dict[str, Timing]], side: str, targets: dict[str, float]
+    name: str,
+    races: dict[str, dict[str, Timing]],
+    side: str,
+    targets: dict[str, float],
+    columns: dict[str, str] | None = None,
 ) -> Row:
+    """`side` is our contender, and `columns` has the headings that are not a precision's name."""
     ratios, times, pairs = {}, {}, []
     for precision, timings in races.items():
         ours, (peer, theirs) = timings[side], list(timings.items())[-1]
-        ratios[precision] = ratio(ours, theirs, targets.get(precision))
+        ratios[(columns or {}).get(precision, precision)] = ratio(
+            ours, theirs, targets.get(precision)
+        )
         both = " / ".join(milliseconds(each.median) for each in (ours, theirs))
         times[f"ms in {precision}, ours / peer"] = f"{both} ({peer})"
         pairs.append((ours.median, theirs.median))

@@ -206,4 +206,7 @@ class Scorer:
                 maps = mapper.of_placed(batch, view, own)
                 for name, head in heads.items():
                     views.setdefault(name, []).append(head(maps))
-        return {name: sum(map(hosts.collect, p)) / len(p) for name, p in views.items()}
+        return {
+            name: functools.reduce(np.add, map(hosts.collect, p)) / len(p)
+            for name, p in views.items()
+        }
