@@ -9,7 +9,7 @@ class UserError(ValueError):
 
 
 @contextlib.contextmanager
-def blaming(place: object) -> Iterator[None]:
+def errors_at(place: object) -> Iterator[None]:
     """Puts a file's name, or another place, before the message of a user's mistake."""
     try:
         yield

@@ -6,7 +6,7 @@ python -m skeljax.export --model=runs/tefv_demo --output=model.onnx
 from pathlib import Path
 
 from skeljax import cli
-from skeljax.errors import blaming
+from skeljax.errors import errors_at
 from skeljax.predict import load_model
 
 
@@ -27,7 +27,7 @@ def main(argv: cli.Arguments = None) -> None:
     clips = []
     for file in arguments.check:
         clip = Reader(model.reading, model.shape.skeleton).clip(file)
-        with blaming(file):
+        with errors_at(file):
             clips.append(model.conformer.flattened(clip, Conventions()).on(model.shape.skeleton))
     difference = export(model, arguments.output, clips)
     print(

@@ -79,7 +79,7 @@ AGCN_INPUTS = {"inputs.timing": "loop", "inputs.centre": "every_frame", "inputs.
 
 
 class Group(ConfigDict):
-    """A group of settings that notes which of them a config file assigns, even to the same value."""
+    """A group of settings. It notes which ones a config file assigns, even to the same value."""
 
     def __init__(self, *arguments: Any, **options: Any):
         object.__setattr__(self, "assigned", set())

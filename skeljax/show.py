@@ -11,7 +11,7 @@ from pathlib import Path
 from skeljax import cli
 from skeljax.core import files
 from skeljax.core.clip import Clip
-from skeljax.errors import UserError, blaming, require_choice
+from skeljax.errors import UserError, errors_at, require_choice
 from skeljax.inference.output import printable
 from skeljax.predict import CONVENTIONS, add_conventions, frame_rate, given, load_model, remark_on
 from skeljax.settings import Reading
@@ -55,7 +55,7 @@ def _cleaned(clip: Clip, reading: Reading, arguments: argparse.Namespace) -> Cli
     from skeljax.data import cleaning
 
     reading = dataclasses.replace(reading, **given(arguments, "up", "axes", "repair"))
-    with blaming(arguments.file):
+    with errors_at(arguments.file):
         clip, phrases = cleaning.clean(clip, reading)
         if not clip.joints.any():
             raise UserError("nobody is seen in any frame.")
@@ -79,13 +79,13 @@ def main(argv: cli.Arguments = None) -> None:
         clip, title = _demo_clip(arguments.file.removeprefix(DEMO)), arguments.file
     else:
         clip, title = (
-            reader.told(arguments.skeleton).clip(arguments.file),
+            reader.with_skeleton(arguments.skeleton).clip(arguments.file),
             Path(arguments.file).name,
         )
     if model:
-        told = Conventions(**given(arguments, *CONVENTIONS[1:]))
-        with blaming(arguments.file):
-            conformed = model.conformer.somebody(clip, told)
+        stated = Conventions(**given(arguments, *CONVENTIONS[1:]))
+        with errors_at(arguments.file):
+            conformed = model.conformer.somebody(clip, stated)
         (found,), clip = model.predictions([conformed]), conformed.clip
         remark_on(arguments.file, found.repairs, found.notes)
         title = f"{short(found.label, 32)} ({found.probability:.0%})"

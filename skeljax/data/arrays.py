@@ -8,7 +8,7 @@ from skeljax.core.clip import Batch, Clip
 from skeljax.data import cleaning
 from skeljax.data.catalogue import Repaired
 from skeljax.data.readers.arrays import clip_from_array
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
 
@@ -25,7 +25,7 @@ def clips_from_arrays(
     for index, array in enumerate(arrays):
         if array is None or (hasattr(array, "__len__") and not len(array)):
             continue
-        with blaming(f"Clip {index}"):
+        with errors_at(f"Clip {index}"):
             clip = clip_from_array(array, layout, dimensions=dimensions)
             if (cleaned := cleaning.clean(clip, reading)).clip.joints.any():
                 found[index], dimensions = cleaned, dimensions or clip.joints.shape[-1]

@@ -65,33 +65,33 @@ class Conformer:
         self._repairs = spec.reading.repair or (self.predates_repair and spec.inputs.fill_gaps)
 
     def __call__(
-        self, clip: Clip, told: Conventions | None = None, upright: bool = False
+        self, clip: Clip, stated: Conventions | None = None, upright: bool = False
     ) -> Conformed:
         """`upright` says that an earlier part of the same recording had the model's up axis."""
-        told, shape = told or Conventions(), self.spec.shape
+        stated, shape = stated or Conventions(), self.spec.shape
         if not clip.joints.any():
             return Conformed(cleaning.nobody(shape.skeleton, shape.dimensions), {}, (), upright)
-        flat = self.flattened(clip, told)
+        flat = self.flattened(clip, stated)
         notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
-        clip, repairs = self._repaired(flat, told, notes)
+        clip, repairs = self._repaired(flat, stated, notes)
         image_depth = conventions.has_image_depth(clip)
-        matrix, scale, up = self.axes(clip, told)
+        matrix, scale, up = self.axes(clip, stated)
         if not np.array_equal(matrix, np.eye(matrix.shape[1])):
             notes.append(f"Its axes were taken as {','.join(conventions.axes_name(matrix))}.")
         clip = conventions.transformed(clip, scale * matrix, up)
         clip, mapping = mapped(clip, shape.skeleton, self.appearance.postures)
-        if told.check and image_depth and self.appearance.image_depth is False:
+        if stated.check and image_depth and self.appearance.image_depth is False:
             raise misfits.MisfitError(
                 "these are MediaPipe's image landmarks, whose z is not depth in the units of x "
                 "and y. Save its world landmarks for this 3-D model, or use a 2-D model."
             )
-        upright = told.check and self._check(clip, flat.skeleton, matrix, scale, upright)
+        upright = stated.check and self._check(clip, flat.skeleton, matrix, scale, upright)
         return Conformed(clip, repairs, (*notes, *mapping), upright)
 
-    def somebody(self, clip: Clip, told: Conventions | None = None) -> Conformed:
+    def somebody(self, clip: Clip, stated: Conventions | None = None) -> Conformed:
         """The same for a clip that must show somebody, who then has one of the model's slots."""
         if clip.joints.any():
-            found = self(clip, told)
+            found = self(clip, stated)
             present = np.flatnonzero(found.clip.joints.any((1, 2, 3)))
             if present.size and present[0] < self.spec.shape.slots:
                 return found
@@ -99,28 +99,28 @@ class Conformer:
                 return found._replace(clip=found.clip.take(present))
         raise UserError("nobody is seen in any frame, so there is nothing to name.")
 
-    def repairs(self, told: Conventions) -> bool:
+    def repairs(self, stated: Conventions) -> bool:
         """Whether flaws are removed."""
-        return self._repairs if told.repair is None else told.repair
+        return self._repairs if stated.repair is None else stated.repair
 
-    def flattened(self, clip: Clip, told: Conventions) -> Clip:
+    def flattened(self, clip: Clip, stated: Conventions) -> Clip:
         """For a 2-D model, the x and y of image landmarks. Other dimensions are refused."""
         wanted = self.spec.shape.dimensions
-        if wanted == 2 and not told.axes and conventions.has_image_depth(clip):
+        if wanted == 2 and not stated.axes and conventions.has_image_depth(clip):
             return conventions.without_depth(clip)
-        dimensions = len(self.axes(clip, told)[0]) if clip.joints.any() else wanted
+        dimensions = len(self.axes(clip, stated)[0]) if clip.joints.any() else wanted
         if dimensions != wanted:
             remedy = " To take two of its axes, name them, as in --axes=x,-y." * (wanted == 2)
             raise UserError(f"it is {dimensions}-D, but the model takes {wanted}-D.{remedy}")
         return clip
 
     def _repaired(
-        self, clip: Clip, told: Conventions, notes: list[str]
+        self, clip: Clip, stated: Conventions, notes: list[str]
     ) -> tuple[Clip, dict[str, int]]:
-        if told.repair is False:
+        if stated.repair is False:
             return clip, {}
         mended, counts = cleaning.repair(clip, keep_hidden=self.predates_repair)
-        if self.repairs(told):
+        if self.repairs(stated):
             return mended, counts
         if counts:
             notes.append(
@@ -129,18 +129,18 @@ class Conformer:
             )
         return clip, {}
 
-    def axes(self, clip: Clip, told: Conventions) -> tuple[Matrix, float, str]:
+    def axes(self, clip: Clip, stated: Conventions) -> tuple[Matrix, float, str]:
         """The matrix and the factor that give the model's axes, and their up if it is certain."""
         reading = self.spec.reading
         if clip.up and clip.skeleton != self.spec.shape.skeleton:  # from another source
             reading = dataclasses.replace(reading, up="", axes="", scale=1.0)
-        if told.up is not None or told.axes is not None:
-            reading = dataclasses.replace(reading, up=told.up or "", axes=told.axes or "")
+        if stated.up is not None or stated.axes is not None:
+            reading = dataclasses.replace(reading, up=stated.up or "", axes=stated.axes or "")
         matrix, up = conventions.stated_axes(clip, reading)
         if up and self.appearance.up and len(matrix) == self.spec.shape.dimensions:
             matrix = conventions.turn(up, self.appearance.up, len(matrix)) @ matrix
             up = self.appearance.up
-        return matrix, told.scale or reading.scale, up
+        return matrix, stated.scale or reading.scale, up
 
     def _check(
         self, clip: Clip, layout: Skeleton, matrix: Matrix, scale: float, upright: bool

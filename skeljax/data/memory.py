@@ -15,7 +15,7 @@ from skeljax.data.labels import is_missing, name_key, number_classes
 from skeljax.data.own_split import check_folds, own_split
 from skeljax.data.readers.arrays import chosen_bodies
 from skeljax.data.unused import refuse_unused
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 
 
@@ -65,7 +65,7 @@ def in_memory(
     if reading.keep_copies_together:
         spelt = list(map(name_key, subjects))
         together = grouping.connected(subjects, spelt, grouping.twins(index))
-    with blaming("The data"):
+    with errors_at("The data"):
         split = own_split(index, together, subjects, reading, fold, folds, seed=fold - 1)
     shape = ClipShape(
         kept[0].skeleton,
@@ -94,7 +94,7 @@ def in_memory(
 def _checked(given: Sequence[Clip | Repaired], reading: Reading) -> list[Clip]:
     clips: list[Clip] = []
     for place, each in enumerate(given):
-        with blaming(f"Clip {place}"):
+        with errors_at(f"Clip {place}"):
             clips.append(chosen_bodies(each.clip if isinstance(each, Repaired) else each, reading))
         axes, usual = clips[-1].joints.shape[-1], clips[0].joints.shape[-1]
         if axes != usual:

@@ -19,7 +19,7 @@ from skeljax.data.datasets import custom
 from skeljax.data.labels import name_key
 from skeljax.data.misfits import MisfitError
 from skeljax.data.unused import refuse_unused
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.runtime.progress import progress_bar
 from skeljax.settings.spec import Spec
 
@@ -79,7 +79,7 @@ class NewClips:
         read: list[_Read] = []
         with progress_bar("reading", len(entries)) as bar, _as_options():
             for entry in entries:
-                with blaming(entry.origin):
+                with errors_at(entry.origin):
                     read.append(self._read(entry))
                 bar.update()
         clips = [each.conformed.clip for each in read]

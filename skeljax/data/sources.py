@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 
 MAX_FILE_BYTES = 1 << 28
 _ZIP_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
@@ -84,7 +84,7 @@ def by_id(files: Iterable[tuple[str, SourceFile]]) -> dict[str, SourceFile]:
 
 
 def _checksum(file: SourceFile) -> int:
-    with blaming(file):
+    with errors_at(file):
         return file.stamp if file.member else zlib.crc32(file.read())
 
 

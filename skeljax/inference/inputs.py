@@ -23,7 +23,7 @@ class Reader:
     reading: Reading
     expected: Skeleton | None = None  # a model's
 
-    def told(self, skeleton: str | Path | None) -> "Reader":
+    def with_skeleton(self, skeleton: str | Path | None) -> "Reader":
         """The layout that a user names counts for more than the one that a model expects."""
         if not skeleton:
             return self

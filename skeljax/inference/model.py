@@ -14,7 +14,7 @@ from skeljax.core.scores import weighted_mean
 from skeljax.data.conforming import Conformed, Conformer, Conventions
 from skeljax.data.readers.arrays import chosen_bodies, clip_from_array
 from skeljax.data.readers.recording import PIECE_FRAMES
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.windows import Sliding, Stream, Window
@@ -152,10 +152,10 @@ class Model:
             **options: Those of `Sliding.choose` and of `Conventions`.
         """
         names = [field.name for field in dataclasses.fields(Conventions)]
-        told = Conventions(**{name: options.pop(name) for name in names if name in options})
+        stated = Conventions(**{name: options.pop(name) for name in names if name in options})
         sliding = Sliding.choose(self.typical_frames, **options)
         shape = dataclasses.replace(self.shape, skeleton=self._layout(skeleton))
-        return Stream(self.probabilities, self.conformer, shape, sliding, told, fps)
+        return Stream(self.probabilities, self.conformer, shape, sliding, stated, fps)
 
     def windows(self, recording: Any, skeleton: Layout = None, **options: Any) -> Iterator[Window]:
         """The scores of a window that slides over a file, array, `Clip` or iterator of frames.
@@ -183,11 +183,13 @@ class Model:
             reading = self.reading
             if sliding.per_person:
                 reading = dataclasses.replace(reading, bodies="tracked", slots=sliding.people)
-            yield from Reader(reading, self.shape.skeleton).told(skeleton).chunks(recording)
+            yield from (
+                Reader(reading, self.shape.skeleton).with_skeleton(skeleton).chunks(recording)
+            )
             return
         clip = recording
         if not isinstance(clip, Clip):
-            with blaming("The array"):
+            with errors_at("The array"):
                 clip = clip_from_array(clip, self._layout(skeleton), None, self.shape.dimensions)
         for start in range(0, len(clip), PIECE_FRAMES):
             yield clip.take(frames=slice(start, start + PIECE_FRAMES))
@@ -200,16 +202,16 @@ class Model:
         conventions: Mapping[str, Any],
         name: str = "The clip",
     ) -> Conformed:
-        told, clip = Conventions(**_at_its_word(joints, conventions)), joints
+        stated, clip = Conventions(**_at_its_word(joints, conventions)), joints
         if isinstance(joints, str | Path):
-            clip = Reader(self.reading, self.shape.skeleton).told(skeleton).clip(joints)
-        with blaming(_origin(joints, name)):
+            clip = Reader(self.reading, self.shape.skeleton).with_skeleton(skeleton).clip(joints)
+        with errors_at(_origin(joints, name)):
             if not isinstance(clip, Clip):
                 clip = clip_from_array(
                     clip, self._layout(skeleton), confidence, self.shape.dimensions
                 )
                 clip = chosen_bodies(clip, self.reading)
-            return self.conformer.somebody(clip, told)
+            return self.conformer.somebody(clip, stated)
 
     def _layout(self, skeleton: Layout) -> Skeleton:
         return load_skeleton(skeleton) if skeleton else self.shape.skeleton

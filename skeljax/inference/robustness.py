@@ -40,10 +40,10 @@ def labelled_clips(model: Model, dataset: Dataset, most: int) -> tuple[list[Clip
         raise UserError(f"The model has no class {unknown[0]!r}, which the source has.")
     if not labels:
         raise UserError("Nobody is seen in any test clip.")
-    told, clips = dataclasses.replace(_AS_THEY_ARE, repair=False, check=False), []
+    stated, clips = dataclasses.replace(_AS_THEY_ARE, repair=False, check=False), []
     for batch in dataset.fetch(np.array_split(positions, -(-len(positions) // 64))):
         for clip in clips_from_batch(batch, dataset.shape.skeleton):
-            found = model.conformer(dataclasses.replace(clip, up=dataset.up), told).clip
+            found = model.conformer(dataclasses.replace(clip, up=dataset.up), stated).clip
             # Bare arrays, which state nothing, are the hardest input.
             clips.append(dataclasses.replace(found.within(len(found.joints), len(found)), up=""))
     return clips, labels

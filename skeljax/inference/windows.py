@@ -14,7 +14,7 @@ from skeljax.data import cleaning
 from skeljax.data.conforming import Conformed, Conformer, Conventions
 from skeljax.data.misfits import MisfitError
 from skeljax.data.readers.recording import MAX_FRAMES, MAX_PEOPLE
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.inference.inputs import clip_from_frame
 
 NO_ACTION = "no action"
@@ -118,14 +118,14 @@ class Stream:
         conformer: Conformer,
         shape: ClipShape,
         sliding: Sliding,
-        told: Conventions,
+        stated: Conventions,
         fps: float | None = None,
     ):
         if fps is not None and not 0 < fps < math.inf:
             raise UserError(f"`fps` must be a positive number, not {fps}.")
         self.sliding = sliding
         self._score, self._conformer, self._shape = score, conformer, shape
-        self._told, self._given_fps = told, fps
+        self._stated, self._given_fps = stated, fps
         self._notes: tuple[str, ...]
         self._restart()
 
@@ -135,8 +135,8 @@ class Stream:
 
     def extend(self, clip: Clip, origin: str = "The recording") -> list[Window]:
         """Takes consecutive frames. The first of all say how frames are numbered."""
-        with blaming(origin):
-            flat = self._conformer.flattened(clip, self._told)
+        with errors_at(origin):
+            flat = self._conformer.flattened(clip, self._stated)
             if flat is not clip:
                 self._notes = (cleaning.IMAGE_DEPTH,)
             if not self._frames:
@@ -195,7 +195,7 @@ class Stream:
             if not self.sliding.per_person:
                 yield None, clip.take(present)
                 continue
-            if len(present) > 1 and self._conformer.repairs(self._told):
+            if len(present) > 1 and self._conformer.repairs(self._stated):
                 present = cleaning.real_bodies(clip)
             for person in range(len(clip.joints)):
                 yield person, clip.take(present[present == person])
@@ -205,7 +205,7 @@ class Stream:
         found, misfit = Conformed(cut, {}, ()), ""
         if len(cut.joints):
             try:
-                found = self._conformer(cut, self._told, self._upright)
+                found = self._conformer(cut, self._stated, self._upright)
                 self._upright = found.upright
             except MisfitError as error:
                 misfit = str(error)

@@ -14,7 +14,7 @@ from skeljax.data.appearance import Appearance
 from skeljax.data.datasets.ntu import PROTOCOLS
 from skeljax.data.datasets.published import facts
 from skeljax.data.presumed import appearance_of
-from skeljax.errors import UserError, blaming, require_choice
+from skeljax.errors import UserError, errors_at, require_choice
 from skeljax.interchange.architecture import Architecture, recognise
 from skeljax.interchange.changes import SETTINGS
 from skeljax.interchange.mapping import imported
@@ -47,7 +47,7 @@ def convert(
         name.replace("cls_head.fc.", "cls_head.fc_cls."): array  # MMAction2's name, and pyskl's
         for name, array in read_state(checkpoint).items()
     }
-    with blaming(checkpoint):
+    with errors_at(checkpoint):
         found = recognise(state, backbone)
         dataset = dataset or _dataset_in(checkpoint.name.lower(), found.classes)
         require_choice("dataset", dataset, DATASETS)

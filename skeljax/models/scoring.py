@@ -86,8 +86,8 @@ def _maps_program(constant: TrainedEncoder, precision: Any, hardware: Hardware) 
 
         def encode(some: Array, index: Any) -> Array:
             source = (index[:, None] * together + np.arange(together)).ravel()
-            told = dataclasses.replace(context, source=source)
-            return with_weights(blank, weights).encode(some, told)[0].astype(empty.dtype)
+            placed = dataclasses.replace(context, source=source)
+            return with_weights(blank, weights).encode(some, placed)[0].astype(empty.dtype)
 
         if chunk == len(units) and not hardware.cpu_forms:
             maps = encode(units, jnp.arange(chunk))

@@ -41,8 +41,9 @@ def _is_mixed() -> bool:
 def _product(a: Array, b: Array) -> Array:
     """a @ b. Where bfloat16 is allowed, a product uses it if it is large enough to gain."""
     if _is_mixed() and a.shape[-1] >= 128 and min(a.size // a.shape[-1], b.shape[-1]) >= 64:
-        narrow = (each.astype(jnp.bfloat16) for each in (a, b))
-        return jnp.matmul(*narrow, preferred_element_type=a.dtype)  # A narrow result is slower.
+        # The barriers keep XLA from folding in a transpose, with which it has no such product.
+        narrow = lax.optimization_barrier([each.astype(jnp.bfloat16) for each in (a, b)])
+        return lax.optimization_barrier(jnp.matmul(*narrow, preferred_element_type=a.dtype))
     return a @ b
 
 

@@ -32,9 +32,9 @@ def keeps_cores_busy(parts: int) -> bool:
     return parts >= _cores()
 
 
-def side_by_side(function: Callable[[int], Result], parts: int) -> list[Result]:
-    """`function(0)`, `function(1)` and so on, each on a core of its own while there is one."""
-    return list(_threads().map(lambda part: jax.block_until_ready(function(part)), range(parts)))
+def side_by_side(function: Callable[[int], Result], parts: range) -> list[Result]:
+    """`function(part)` for every part, each on a core of its own while there is one."""
+    return list(_threads().map(lambda part: jax.block_until_ready(function(part)), parts))
 
 
 def by_core(function: Callable[[Batch], Result], batch: Batch, hardware: Hardware) -> Result:

@@ -9,7 +9,7 @@ import filelock
 
 from skeljax.core import extensions, files
 from skeljax.core.scores import Scores
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.models.backbones import find_backbone
 from skeljax.models.heads import HEADS
 from skeljax.runtime.hosts import say
@@ -40,7 +40,9 @@ class RunDirectory:
             raise UserError(f"{self.path}: this run has not finished. Run `train` to continue it.")
         weights, header = checkpoint.load(self.model)
         spec = _spec(header, self.model)
-        with blaming(self.path):  # A missing extension is reported now, and not at the first clip.
+        with errors_at(
+            self.path
+        ):  # A missing extension is reported now, and not at the first clip.
             find_backbone(spec.network.backbone)
             extensions.find("head", spec.head or "pooled", HEADS)
         return Trained(spec, weights)

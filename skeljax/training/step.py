@@ -60,7 +60,7 @@ class TrainStep:
     def __init__(self, model: Recogniser, task: Task, steps: int, bodies: int):
         self.model, self.task, self.steps, self.bodies = model, task, steps, bodies
         self.schedule, hardware = task.run.schedule, task.hardware
-        self.groups = self.schedule.groups
+        self.groups, self._is_compiled = self.schedule.groups, False
         self.rate = learning_rate(self.schedule, steps // self.schedule.micro_batches)
         self.optimiser = optimiser(self.schedule, self.rate)
         self._initial_optimiser = jax.jit(self.optimiser.init)
@@ -103,7 +103,18 @@ class TrainStep:
 
     def _by_core(self, one_group: Any, descend: Any, state: TrainState, *rest: Any) -> Any:
         """The same on one CPU device, whose cores would otherwise meet after every operation."""
-        return descend(state, cores.side_by_side(lambda i: one_group(i, state, *rest), self.groups))
+
+        def run(index: int) -> Any:
+            if index >= 0:
+                return one_group(index, state, *rest)
+            like = one_group.eval_shape(0, state, *rest)
+            zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), like)
+            return descend(state, [self.task.hardware.replicate(zeros)] * self.groups)
+
+        # The first time, a spare update has the second program compile beside the first.
+        first, self._is_compiled = 0 if self._is_compiled else -1, True
+        parts = cores.side_by_side(run, range(first, self.groups))
+        return descend(state, parts[-self.groups :])
 
     def _one_group(self, index: Array, state: TrainState, key: Array, *batch: Any) -> Gradient:
         group = jax.tree.map(lambda x: x[index][None], self._grouped(state, key, batch))

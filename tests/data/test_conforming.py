@@ -41,9 +41,9 @@ def conformer(dimensions=3, scale=True):
     return recorded(clips, inputs=Inputs(scale=scale))
 
 
-def refusal(model, clip, told=None):
+def refusal(model, clip, stated=None):
     with pytest.raises(MisfitError) as caught:
-        model(clip, told)
+        model(clip, stated)
     return caught.value
 
 

@@ -102,6 +102,16 @@ def test_mixed_precision_rounds_the_operands_of_large_products_only(channels, is
     np.testing.assert_allclose(found, np.matmul(*operands), atol=1e-4)
 
 
+def test_mixed_precision_trains_wide_convolutions_of_short_clips():
+    rng = np.random.default_rng(0)
+    x, kernel = (np.float32(rng.normal(size=s)) for s in [(11, 13, 1, 256), (3, 256, 256)])
+    gradient = jax.grad(lambda *both: jnp.sin(cpu.convolve(*both, 1, 1) / 16).sum(), 1)
+    with jax.default_matmul_precision("bfloat16"):
+        mixed = jax.jit(gradient)(x, kernel)
+    exact = jax.jit(gradient)(x, kernel)
+    assert 1e-4 < np.linalg.norm(mixed - exact) / np.linalg.norm(exact) < 1e-2
+
+
 def test_swish():
     assert_same(lambda x: layers.swish(400 * x**3), lambda x: jax.nn.silu(400 * x**3), (50,))
 

@@ -16,7 +16,7 @@ from skeljax.data.labels import name_key, natural, number_classes
 from skeljax.data.own_split import check_folds, own_split
 from skeljax.data.readers import openpose
 from skeljax.data.sources import SourceFile, find_files
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
 
@@ -114,7 +114,7 @@ def _split(
         units = np.where(together == "", index.digests, together)
     # Units are numbered by their first clip, so that the split ignores the clips' values.
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-    with blaming(source):
+    with errors_at(source):
         split = own_split(index, first[unit].astype(str), subjects, reading, fold, folds, fold)
     notes += [*split.notes, *labelled.overlap_notes(own, split.test)]
     return dataclasses.replace(split, groups=together, notes=notes)

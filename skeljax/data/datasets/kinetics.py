@@ -15,7 +15,7 @@ from skeljax.data.datasets.published import dataset_files, facts, refuse_folds, 
 from skeljax.data.readers import kinetics
 from skeljax.data.readers.json_values import json_object
 from skeljax.data.sources import SourceFile, by_id
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 
 _NAME = r"kinetics_(?:train|val)(?:_label|(?:\.zip)?/[^/]+)\.json"
@@ -95,7 +95,7 @@ def _index(source: Path, files: Sequence[SourceFile], stem: str) -> tuple[Source
     found = by_id((stem, file) for file in files if file.name.lower().endswith(f"{stem}.json"))
     if not found:
         raise UserError(f"{source}: {stem}.json is missing. It comes with Kinetics-skeleton.")
-    with blaming(found[stem]):
+    with errors_at(found[stem]):
         return found[stem], json_object(found[stem].read())
 
 

@@ -17,7 +17,7 @@ from skeljax.data.labels import composed, is_missing
 from skeljax.data.readers import formats, mediapipe, runs
 from skeljax.data.readers.table import Table, column_key
 from skeljax.data.sources import SourceFile
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 
 SIDES = {
@@ -143,7 +143,7 @@ def from_indexes(paths: Sequence[Path], reading: Reading) -> list[Labelled]:
     """Rows without a split take it from the name of their index, if that is train.csv or so."""
     clips: dict[str, Labelled] = {}
     for path in paths:
-        with blaming(path):
+        with errors_at(path):
             table = open_labelled(path)
             subject = table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
             columns = [table.column(*runs.LABEL), table.column(*_SIDE), subject]
@@ -209,7 +209,7 @@ def _is_readable(name: PurePosixPath) -> bool:
 
 
 def _is_openpose_frame(file: SourceFile) -> bool:
-    with blaming(file):
+    with errors_at(file):
         return file.size < 1 << 20 and bool(re.search(rb'(?i)"people"\s*:', file.read()))
 
 

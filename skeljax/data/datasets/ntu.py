@@ -20,7 +20,7 @@ from skeljax.data.datasets import processed
 from skeljax.data.datasets.published import copy_notes, dataset_files, facts, refuse_folds
 from skeljax.data.readers import ntu
 from skeljax.data.sources import SourceFile, by_id
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 
 TRAINING_PERFORMERS = (
@@ -87,7 +87,7 @@ class Protocol:
     def _list_processed(self, bundle: processed.Bundle, reading: Reading) -> Listing:
         rows = processed.rows_of(bundle, None)
         read = partial(_read_processed, processed.reader(rows, reading), bundle.producer)
-        with blaming(bundle.files[0]):
+        with errors_at(bundle.files[0]):
             rows = self._named(rows) if bundle.producer == "CTR-GCN" else _checked(rows)
         why = dict.fromkeys(excluded_clips() & {row.name for row in rows}, _EXCLUDED)
         entries = [

@@ -19,7 +19,7 @@ from skeljax.data.readers import arrays, bodies, layout
 from skeljax.data.readers.documents import within
 from skeljax.data.readers.npz import Member
 from skeljax.data.sources import SourceFile, find_files
-from skeljax.errors import UserError, blaming
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
@@ -108,7 +108,7 @@ def rows_of(bundle: Bundle, split: str | None, scoring: bool = False) -> list[Ro
 
 
 def _pyskl(path: Path, split: str | None, scoring: bool) -> list[Row]:
-    with blaming(path):
+    with errors_at(path):
         content = pickles.load(path)
         content = {"annotations": content} if isinstance(content, list) else content
         if not isinstance(content, dict) or not isinstance(content.get("annotations"), list):
@@ -173,11 +173,11 @@ def _keypoints(joints: Any, scores: Any) -> np.ndarray:
 
 
 def _st_gcn(data: Path, label_file: Path) -> list[Row]:
-    with blaming(label_file), within("its (names, labels)"):
+    with errors_at(label_file), within("its (names, labels)"):
         names, labels = pickles.load(label_file)[:2]
         names = [re.sub(r".*[/\\]|\.(skeleton|json)$", "", str(name)) for name in names]
         pairs = list(zip(names, map(_label, labels), strict=True))
-    with blaming(data):
+    with errors_at(data):
         shape = arrays.mapped(data).shape
         if len(shape) != 5 or shape[0] != len(pairs) or shape[1] not in (2, 3, 4) or 0 in shape:
             raise UserError(
@@ -194,7 +194,7 @@ def _st_gcn(data: Path, label_file: Path) -> list[Row]:
 
 def _ctr_gcn(path: Path) -> list[Row]:
     rows = []
-    with blaming(path):
+    with errors_at(path):
         for side in ("train", "test"):
             x, y = Member(path, f"x_{side}"), Member(path, f"y_{side}")
             if x.shape[2:] != (150,) or len(y.shape) != 2 or x.shape[0] != y.shape[0]:
@@ -270,11 +270,11 @@ def _layout(
     """The skeleton and the dimensions of most of the first clips."""
     alike: dict[tuple[int, int, bool], list[np.ndarray]] = {}
     for row in rows[:_SAMPLED]:
-        with blaming(row.origin):
+        with errors_at(row.origin):
             values = row.values()
         alike.setdefault((values.shape[2], values.shape[3], row.scored), []).append(values)
     joints, width, scored = usual = max(alike, key=lambda kind: len(alike[kind]))
-    with blaming(rows[0].file):
+    with errors_at(rows[0].file):
         # ST-GCN's Kinetics has image fractions and a confidence, which the values cannot show.
         stated = reading.dimensions or (2 if (joints, width) == (18, 3) else 0)
         sample = np.concatenate([values.reshape(-1, width) for values in alike[usual]])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skeljax.core.clip import Clip
 from skeljax.data.readers import formats
-from skeljax.errors import blaming
+from skeljax.errors import errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
@@ -18,7 +18,7 @@ def read_clip(path: str | Path, reading: Reading, expected: Skeleton | None = No
     `expected` is a model's skeleton. It settles which layout a file has if the file leaves that
     open. The clip may still have another, which `Clip.on` maps.
     """
-    with blaming(path):
+    with errors_at(path):
         formats.refuse_several_clips(Path(path))
         return formats.whole(formats.chunks(Path(path), reading, expected))
 
@@ -30,5 +30,5 @@ def read_chunks(
 
     Each piece's `start`, `step` and `fps` place its frames among the file's own numbers.
     """
-    with blaming(path):
+    with errors_at(path):
         yield from formats.chunks(Path(path), reading, expected, timed=True)
