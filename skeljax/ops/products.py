@@ -30,15 +30,16 @@ def graph_convolve(
 ) -> Float[Array, "R V T D"]:
     """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k]. `own` says subset 0 is diagonal."""
     rows, joints, frames, channels = x.shape
-    # With a copy of the small operands for each row, these are batched products in x's own layout.
-    # The barrier keeps XLA from removing the copies, and transposing the activations instead.
-    graph = adjacency.swapaxes(1, 2).reshape(-1, joints)
-    graph, kernel = (
-        lax.optimization_barrier(jnp.broadcast_to(each, (rows, *each.shape)))
-        for each in (graph, kernel)
-    )
+
+    def for_each_row(small: Array) -> Array:
+        # With these copies, the products are batched in x's own layout. The barrier keeps XLA from
+        # removing them and transposing x instead, and `where` has `vmap` batch them as it does x.
+        either = (x[:, 0, 0, 0] > 0).reshape(-1, *[1] * small.ndim)
+        return lax.optimization_barrier(jnp.where(either, small, small))
+
+    graph = for_each_row(adjacency.swapaxes(1, 2).reshape(-1, joints))
     received = (graph @ x.reshape(rows, joints, -1)).reshape(rows, -1, joints * frames, channels)
-    return (received @ kernel).sum(1).reshape(rows, joints, frames, -1)
+    return (received @ for_each_row(kernel)).sum(1).reshape(rows, joints, frames, -1)
 
 
 def mix_by_channel(graph: Float[Array, "R V V C"], x: Features) -> Features:
