@@ -176,6 +176,7 @@ def bytes_in_use() -> int:
 def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_steps: int) -> Iterator:
     """For each dataset, the bytes held near the end of an epoch, of EM's pass and of encoding."""
     from skeljax.data.order import Order
+    from skeljax.models import scoring
     from skeljax.models.recogniser import Recogniser
     from skeljax.models.weights import weights_of
     from skeljax.recipes.config import load_config
@@ -217,7 +218,8 @@ def memory_of_stages(datasets: Iterable, settings: dict, folder: Path, most_step
         spec = dataclasses.replace(spec, fisher=tefv.run.fisher)
         trained = Trained(spec, weights_of(Recogniser(spec)))
         trained.weights.update(tefv.prepare(trained, watched, seed=0))
-        with tefv.examples(trained, watched, watched.train, folder):
+        fetched = watched.train[: most_steps * scoring.batch_size(tefv.hardware)]
+        with tefv.examples(trained, watched, fetched, folder):
             yield held
 
 
