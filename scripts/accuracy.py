@@ -105,11 +105,8 @@ class Checks:
         """One epoch of each paper's recipes on each dataset that is at hand."""
         for dataset in (name for name in PRESETS if name == "demo" or (self.data / name).is_dir()):
             for config in ("tefv", "stgcn", "connectivity"):
-                flags = [
-                    *self.source(dataset),
-                    "--config.schedule.epochs=1",
-                    "--config.head.epochs=1",
-                ]
+                flags = [*self.source(dataset), "--config.schedule.epochs=1"]
+                flags += ["--config.head.epochs=1"] if config == "tefv" else []
                 top1 = self.train(f"brief/{config}_{dataset}", f"{config}.py:{dataset}", *flags)
                 yield f"one epoch of {config}.py:{dataset}", top1["fused"], 0
 
