@@ -13,7 +13,7 @@ from skeljax.storage.workdir import WorkDirectory, load_scores
 from tests.fixtures.write import LONGER
 from tests.training import small
 
-pytestmark = pytest.mark.parametrize("name", ["format1"])
+pytestmark = pytest.mark.parametrize("name", ["format1", "format2"])
 FIXTURES = small.ROOT / "tests" / "fixtures"
 COMMANDS = {"format1": LONGER | {"schedule.optimiser": None}, "format2": LONGER}
 
