@@ -20,14 +20,17 @@ from skeljax.settings.spec import Trained
 def implicit_adjacency(trained: Trained, clips: Sequence[Clip]) -> Float[np.ndarray, "V V"]:
     """A_hid of the first input branch, averaged over every frame that shows a body."""
     spec = trained.spec
-    encoder = with_weights(Recogniser(spec), trained.weights).encoder
-    front = encoder.fronts[0]
+    model = with_weights(Recogniser(spec), trained.weights)
+    encoder, front = model.encoder, model.encoder.fronts[0]
 
     @jax.jit
     def mean(batch: Batch) -> Array:
         assert front.connectivity is not None
-        poses = preprocess(batch, fixed_views(spec.inputs)[0], spec.inputs, spec.shape)
-        bodies = poses.by_body()
+        view = fixed_views(spec.inputs)[0]
+        poses, bodies = (
+            preprocess(batch, view, spec.inputs, spec.shape),
+            model.poses(batch, view).values,
+        )
         branches, _, _ = encoder.inputs(bodies.reshape(-1, *bodies.shape[2:]))
         each = front.connectivity.implicit_adjacency(front.embed(branches[0]))
         return each.mean((0, 1), where=poses.seen.any((3, 4)).reshape(*each.shape[:2], 1, 1))

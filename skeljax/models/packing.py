@@ -28,7 +28,11 @@ class Packing:
         clips, slots = present.shape
         index = jnp.arange(clips * slots).reshape(clips, slots)
         if size >= present.size:
-            return cls(index.ravel(), index, jnp.ones(present.size))
+            # Empty slots still share a source, and so a dropout mask, as they do in fewer rows.
+            first = (
+                slots * (~present).argmax(0) + jnp.arange(slots) if by_slot else (~present).argmax()
+            )
+            return cls(jnp.where(present, index, first).ravel(), index, jnp.ones(present.size))
         room = size - (slots if by_slot else 1)
         rank = jnp.cumsum(present.ravel()).reshape(clips, slots) - 1
         row = jnp.where(present, rank, room + by_slot * jnp.arange(slots))

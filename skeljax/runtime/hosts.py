@@ -31,9 +31,9 @@ def own_part(batch: np.ndarray) -> np.ndarray:
     return np.split(batch, jax.process_count())[jax.process_index()]
 
 
-def collect(x: jax.Array) -> np.ndarray:
+def collect(x: jax.Array | np.ndarray) -> np.ndarray:
     """The whole of a global array, on every host."""
-    if x.is_fully_addressable:
+    if not isinstance(x, jax.Array) or x.is_fully_addressable:
         return np.asarray(x)
     return np.asarray(multihost_utils.process_allgather(x, tiled=True))
 

@@ -15,7 +15,7 @@ from skeljax.data.sources import SourceFile
 from skeljax.data.store import _identity, open_dataset
 from skeljax.errors import UserError
 from skeljax.settings import Reading
-from skeljax.settings.spec import settings_from
+from skeljax.settings.spec import FORMAT_1
 from tests import dataset_files as files
 from tests import ntu_files
 
@@ -193,5 +193,5 @@ def test_data_that_the_first_release_prepared_keeps_its_folder():
     files = [SourceFile("anywhere.zip", "a1.mat", "all.zip/a1.mat", 1200, 77)]
     catalogue = Catalogue("utd_mhad", files, list)
     released = "d0b147576dc853975771"
-    assert _identity(catalogue, settings_from(Reading, {"bodies": "first"})) == released
+    assert _identity(catalogue, Reading("first", **FORMAT_1[Reading])) == released
     assert _identity(catalogue, Reading(bodies="first")) != released

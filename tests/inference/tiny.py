@@ -19,7 +19,12 @@ SHAPE = ClipShape(load_skeleton("coco17"), 2, has_confidence=True, slots=2, max_
 def trained(fisher=None, connectivity=False):
     network = Network("stgcn", options={"width": 8, "depths": (1, 1)}, connectivity=connectivity)
     spec = Spec(
-        SHAPE, CLASSES, inputs=Inputs(frames=8), network=network, fisher=fisher, typical_frames=16
+        SHAPE,
+        CLASSES,
+        inputs=Inputs(frames=8, size="radius"),
+        network=network,
+        fisher=fisher,
+        typical_frames=16,
     )
     return Trained(spec, {k: np.asarray(v) for k, v in weights_of(Recogniser(spec)).items()})
 

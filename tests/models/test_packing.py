@@ -71,7 +71,7 @@ def test_packing_changes_no_loss_gradient_or_statistic(spec):
     with jax.enable_x64():
         packed, whole = (
             jax.device_get(training_pass(spec, weights, batch(float), size, jnp.float64))
-            for size in (9, 12)
+            for size in (9, 0)
         )
     assert np.abs(next(v for k, v in whole[1].items() if k.endswith("kernel"))).max() > 1e-6
     for got, expected in zip(jax.tree.leaves(packed), jax.tree.leaves(whole), strict=True):
@@ -119,10 +119,10 @@ def test_a_bodys_dropout_mask_does_not_depend_on_its_row():
         packing = Packing.of(jnp.array(PRESENT), size)
         dropout = Dropout(0.25, nnx.Rngs(0))
         dropout.context = Context(source=packing.source)
-        masks.append(np.asarray(packing.unpack(dropout(jnp.ones((size, 1, 200)))))[PRESENT])
+        masks.append(np.asarray(packing.unpack(dropout(jnp.ones((size, 1, 200))))))
     np.testing.assert_array_equal(*masks)
-    assert len(np.unique(masks[0], axis=0)) == PRESENT.sum()
-    assert masks[0].mean() == pytest.approx(1, abs=0.05)
+    assert len(np.unique(masks[0][PRESENT], axis=0)) == PRESENT.sum()
+    assert masks[0][PRESENT].mean() == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("forms", ["auto", "accelerator"])

@@ -56,20 +56,21 @@ def test_a_moved_checkpoint_continues_on_other_devices(trained, eight):
 
 def test_devices_exchange_no_activation(eight):
     found = programs(eight)
-    # Packing moves input poses, which are [24 rows, 15 joints, 8 frames, 3 coordinates]. All else
-    # is gradients and summaries, smaller than any layer's output for the batch.
-    poses, smallest_activation = [24, 15, 8, 3], 24 * 15 * 8 * 8
-    exchanged = found["backbone"]["exchanged"]
-    exchanged = [[size for size in shape if size > 1] for shape in exchanged]
-    assert poses in exchanged
-    assert max(math.prod(shape) for shape in exchanged) < smallest_activation
-    assert all(shape == poses or len(shape) < 4 for shape in exchanged)
+    # Eight devices share each of the two groups. Packing moves input poses, which are [2 groups,
+    # 16 rows, 15 joints, 8 frames, 3 coordinates]. Any layer's output for the batch is larger.
+    poses, smallest_activation = 2 * 16 * 15 * 8 * 3, 2 * 16 * 15 * 8 * 8
+    assert max(map(math.prod, found["backbone"]["exchanged"])) <= poses < smallest_activation
     assert found["descriptors"]["exchanged"] == found["vectors"]["exchanged"] == []
     assert found["map_share"] == 1 / 8
 
 
+def test_devices_with_groups_of_their_own_exchange_only_gradients_and_statistics(two):
+    exchanged = programs(two)["backbone"]["exchanged"]
+    assert [len(shape) for shape in exchanged] == [1, 1]
+
+
 def test_each_device_does_its_share_of_the_work(two, eight):
     few, many = programs(two)["backbone"], programs(eight)["backbone"]
-    # The 21 packed rows become 11 on each of two devices, and 3 on each of eight.
-    assert many["flops"] < 0.35 * few["flops"]
+    # Each of two devices has a group of 11 packed rows. Each of eight has 2 rows of both groups.
+    assert many["flops"] < 0.45 * few["flops"]
     assert many["bytes"] < 0.5 * few["bytes"]

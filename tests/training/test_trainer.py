@@ -143,10 +143,10 @@ def test_a_folder_of_something_else_is_left_alone(tmp_path):
 def test_a_record_from_before_a_setting_existed_is_continued(copy):
     assert recipe_from(as_json(small.recipe())) == small.recipe()
     record = json.loads((copy / "recipe.json").read_text())
-    del record["recipe"]["runs"]["gcn"]["schedule"]["label_smoothing"]
+    del record["recipe"]["runs"]["gcn"]["schedule"]["clip_gradients"]
     (copy / "recipe.json").write_text(json.dumps(record))
-    with refused(copy, "label_smoothing: 0.0 there, 0.1 now"):
-        small.trainer(copy, {"schedule.label_smoothing": 0.1})
+    with refused(copy, "clip_gradients: 0.0 there, 0.1 now"):
+        small.trainer(copy, {"schedule.clip_gradients": 0.1})
     assert small.trainer(copy).train()["unfinished"] == []
 
 

@@ -11,7 +11,7 @@ from skeljax.tasks import passes
 from skeljax.training.validation import Validation, as_split
 from tests.training import small
 
-WATCHED = {"keep_best": True, "schedule.batch_size": 8, "head.batch_size": 8}
+WATCHED = {"keep_best": True, "schedule.batch_size": 8, "schedule.label_smoothing": 0.0}
 
 
 @pytest.mark.parametrize("scored", [False, True])
