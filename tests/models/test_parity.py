@@ -87,6 +87,7 @@ def test_logits_in_float32(shared, backbone, case, forms):
 @pytest.mark.reference
 @pytest.mark.parametrize("backbone", FIXTURES)
 def test_training_step_in_float64(shared, backbone):
+    forms = products if backbone in ("efficientgcn_b0_epsep", "efficientgcn_b2", "stgcn") else cpu
     golden, spec = np.load(shared / f"reference/golden/{backbone}.npz"), spec_of(backbone)
     weights = {name: np.float64(value) for name, value in weights_in(golden, spec).items()}
     blank = Recogniser(spec)
@@ -100,7 +101,7 @@ def test_training_step_in_float64(shared, backbone):
     def loss_of(parameters, branches, others):
         model = with_weights(blank, others | parameters)
         model.encoder.backbone.train()
-        model.encoder.tell(Context(forms=cpu))
+        model.encoder.tell(Context(forms=forms))
         if len(branches) > 1:
             maps = model.encoder.backbone.from_branches(branches)
         else:

@@ -23,6 +23,7 @@ from skeljax.models.layers import (
     shortcut,
     swish,
 )
+from skeljax.ops import products
 from skeljax.ops.products import Features
 from skeljax.skeleton import Skeleton, graph
 
@@ -198,7 +199,9 @@ class EfficientGCN(nnx.Module):
         return as_clips(self.from_branches(self.branches(as_rows(x), self.skeleton)), len(x))
 
     def from_branches(self, branches: Sequence[Features]) -> Features:
-        if self.inputs[0].norm.use_running_average:
+        norm = self.inputs[0].norm
+        # On a CPU, three branches at once fall out of the cache, and take a fifth longer.
+        if norm.use_running_average or norm.context.forms is not products:
             outputs = [branch(x) for branch, x in zip(self.inputs, branches, strict=True)]
             x = jnp.concatenate(outputs, -1)
         else:
