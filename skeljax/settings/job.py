@@ -33,8 +33,7 @@ class Job:
     precision: str = setting(
         "auto",
         "The type of the activations in training. Auto is bfloat16 on an accelerator that has it, "
-        "and otherwise float32. Mixed is float32 with large products in bfloat16, which is the "
-        "fastest on a CPU that has them.",
+        "and otherwise float32. Mixed is float32 with large products in bfloat16.",
         ("auto", "float32", "bfloat16", "mixed"),
     )
     start_from: str = setting("", "A trained run to fine-tune, whose network is taken over.")
