@@ -13,10 +13,26 @@ from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
 from skeljax.data.new_clips import trained_on
+from skeljax.runtime import hosts
 from skeljax.settings.recipe import Recipe
+from skeljax.settings.spec import Trained
 from skeljax.storage.records import as_json
 from skeljax.storage.workdir import WorkDirectory
+from skeljax.tasks import passes
 from skeljax.training import overview
+
+
+def of_models(
+    workdir: WorkDirectory, recipe: Recipe, models: Mapping[str, Trained], dataset: Dataset
+) -> dict[str, Any]:
+    """Scores those of the models that have no scores yet, and records the results."""
+    unscored = {
+        name: model
+        for name, model in models.items()
+        if hosts.by_leader(workdir.run(name).stored_scores) is None
+    }
+    fresh = passes.score(unscored, dataset) if unscored else {}
+    return hosts.by_leader(record, workdir, recipe, fresh, dataset)
 
 
 def record(
