@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from pathlib import Path
 
 from skeljax.settings.fields import setting
 
@@ -49,3 +50,15 @@ class Reading:
     keep_copies_together: bool = setting(
         True, "An automatic split keeps each person, and copies such as c1_flip, on one side."
     )
+    estimator: str = setting(
+        "mediapipe", "What finds the poses in videos: mediapipe, or an extension's."
+    )
+    pose_model: str = setting("", "The file of the estimator's weights, in place of the download.")
+    pose_people: int = setting(
+        1, "The most people that are looked for in a video's frame.", within=(1, 100)
+    )
+
+    def __post_init__(self) -> None:
+        if self.pose_model:  # A model must find it from any folder.
+            path = Path(self.pose_model).expanduser().absolute()
+            object.__setattr__(self, "pose_model", str(path))
