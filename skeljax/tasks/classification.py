@@ -18,7 +18,7 @@ from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Outputs, Recogniser, context_for
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings.recipe import Run
-from skeljax.settings.spec import Trained, Weights
+from skeljax.settings.spec import Spec, Trained, Weights
 
 Fetch = Callable[[Iterable[np.ndarray]], Iterator[Any]]  # a batch for each array of positions
 ByClip = Float[Array, " B"]
@@ -49,12 +49,20 @@ class Classification:
                 raise UserError(f"The setting losses takes NAME or NAME:WEIGHT, not {entry!r}.")
             self.terms[name] = float(weight or 1), loss
 
+    def completed(self, spec: Spec, dataset: Dataset) -> Spec:
+        """The model's spec, with whatever the task itself measures on the dataset."""
+        return spec
+
     def trained(self, weights: Weights) -> Weights:
         """The arrays that training may change, and that checkpoints hold."""
         return weights
 
     def prepare(self, start: Trained, dataset: Dataset, seed: int) -> Weights:
         """Arrays that are computed from the training clips, once, before the first step."""
+        return {}
+
+    def calibrate(self, model: Trained, dataset: Dataset) -> Weights:
+        """Arrays that are computed with the trained model, once, after the last step."""
         return {}
 
     @contextlib.contextmanager
