@@ -8,6 +8,7 @@ import numpy as np
 
 from skeljax.core.clip import ClipShape
 from skeljax.settings import Fisher, Inputs, Network, Reading
+from skeljax.settings.segmentation import Segmentation
 
 Weights = dict[str, Any]  # from a path such as "head/output/kernel" to an array
 # The values that keep a format 1 model as it was, for settings that it may not have stored.
@@ -38,6 +39,7 @@ class Spec:
     # What the training clips looked like, as JSON values. It is empty where that is not known.
     appearance: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
     head: str = ""  # the name of an extension's head, in place of those two
+    segmentation: Segmentation | None = None  # for a model that labels every frame
 
 
 class Trained(NamedTuple):
