@@ -23,7 +23,7 @@ from skeljax.settings.recipe import Recipe, Run, differences
 from skeljax.settings.spec import Spec, Trained, digest
 from skeljax.storage.records import as_json
 from skeljax.storage.workdir import WorkDirectory, first_model
-from skeljax.tasks import passes, task_of
+from skeljax.tasks import task_of
 from skeljax.training import loop, overview, results
 from skeljax.training.checkpoints import Checkpoints
 from skeljax.training.monitor import Logger
@@ -92,13 +92,7 @@ class Trainer:
         models: dict[str, Trained] = {}
         for run in chosen:
             models[run.name] = self._finish(run, models.get(run.parent, self.origin))
-        unscored = {
-            name: model
-            for name, model in models.items()
-            if hosts.by_leader(self.workdir.run(name).stored_scores) is None
-        }
-        fresh = passes.score(unscored, self.dataset) if unscored else {}
-        return hosts.by_leader(results.record, self.workdir, self.recipe, fresh, self.dataset)
+        return results.of_models(self.workdir, self.recipe, models, self.dataset)
 
     def _program(self, run: Run) -> tuple[TrainStep, Order]:
         schedule, task = run.schedule, task_of(run, self.hardware)
@@ -118,7 +112,9 @@ class Trainer:
             self.shown, bodies, schedule.batch_size // parts, self.recipe.seed, schedule.groups
         )
         steps = schedule.epochs * order.steps_per_epoch // parts * parts
-        model = Recogniser(self._spec(run, task.head), self.recipe.seed)
+        model = Recogniser(
+            task.completed(self._spec(run, task.head), self.dataset), self.recipe.seed
+        )
         return TrainStep(model, task, steps, order.most_bodies), order
 
     def _spec(self, run: Run, head: str) -> Spec:
@@ -183,4 +179,5 @@ class Trainer:
             final = loop.train(
                 program, state, order, fetch, targets, checkpoints, watched, self.logger
             )
-        return Trained(spec, jax.tree.map(np.asarray, weights | final))
+        model = Trained(spec, jax.tree.map(np.asarray, weights | final))
+        return Trained(spec, model.weights | task.calibrate(model, dataset))
