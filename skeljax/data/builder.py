@@ -16,6 +16,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Entry
 from skeljax.data.prepared import SHARD_CLIPS
+from skeljax.skeleton import Skeleton
 
 # Otherwise TFDS may ask Google Cloud Storage about every builder.
 gcs_utils._is_gcs_disabled = True
@@ -33,6 +34,13 @@ def write_dataset(folder: Path, clips: Iterator[tuple[Entry, Clip]], count: int)
     finally:
         logging.set_verbosity(verbosity)
     shutil.move(builder.data_dir, folder)
+
+
+def read_dataset(folder: Path, skeleton: Skeleton) -> Iterator[Clip]:
+    """The clips that `write_dataset` wrote, in their order."""
+    for example in tfds.builder_from_directory(folder).as_data_source(split="clips"):
+        scores = np.stack(example["confidence"]) if len(example["confidence"]) else None
+        yield Clip(np.stack(example["joints"]), skeleton, scores)
 
 
 class SkeletonClips(tfds.core.dataset_builder.ShardBasedBuilder):

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from skeljax.core.clip import Batch, ClipShape
-from skeljax.data.prepared import SHARD_CLIPS, shard_paths
-from skeljax.errors import UserError
+from skeljax.data.prepared import SHARD_CLIPS, damage_named, shard_paths
 
 _PREFETCHED = 2
 
@@ -79,15 +78,10 @@ class _Shards:
 
     def read(self, numbers: np.ndarray) -> np.ndarray:
         records = np.empty(len(numbers), object)
-        try:
+        with damage_named(self._folder):
             for row, number in enumerate(numbers.tolist()):
                 shard, place = divmod(number, SHARD_CLIPS)
                 (records[row],) = self._readers[shard].read([place])
-        except (RuntimeError, IndexError) as error:
-            raise UserError(
-                f"{self._folder}: the prepared data is damaged ({error}). Delete that folder, and "
-                "it will be prepared again."
-            ) from error
         return records
 
     def close(self) -> None:

@@ -1,9 +1,11 @@
 """A folder of prepared clips: TFDS's files, an index of them, and a report."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,18 @@ def data_root() -> Path:
 
 def shard_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.array_record-*"))
+
+
+@contextlib.contextmanager
+def damage_named(folder: Path) -> Iterator[None]:
+    """Around the reading of a folder's clips."""
+    try:
+        yield
+    except (RuntimeError, IndexError, OSError, ValueError) as error:
+        raise UserError(
+            f"{folder}: the prepared data is damaged ({error}). Delete that folder, and it will "
+            "be prepared again."
+        ) from error
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,12 +7,19 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from skeljax.data import cleaning, pipeline
+from skeljax.data import cleaning, loaded, pipeline
 from skeljax.data.catalogue import Catalogue, Index, Listing, Split
 from skeljax.data.dataset import Dataset, assemble, clips_were, sides
 from skeljax.data.datasets import DATASETS, custom, sbu
 from skeljax.data.locking import locked
-from skeljax.data.prepared import FORMAT_VERSION, REPORT, SHARD_CLIPS, Prepared, data_root
+from skeljax.data.prepared import (
+    FORMAT_VERSION,
+    REPORT,
+    SHARD_CLIPS,
+    Prepared,
+    data_root,
+    shard_paths,
+)
 from skeljax.data.unused import refuse_unused
 from skeljax.errors import UserError
 from skeljax.settings import BODY_CHOICES, Reading
@@ -93,7 +100,9 @@ def _open(name: str, catalogue: Catalogue, reading: Reading) -> Dataset:
     if catalogue.fixed_shape:
         shape = dataclasses.replace(shape, slots=reading.slots, max_frames=reading.max_frames)
     split = catalogue.split(index)
-    fetch, fingerprint = partial(pipeline.fetch, folder, shape), _fingerprint(index, split)
+    is_small = sum(path.stat().st_size for path in shard_paths(folder)) <= loaded.MOST_BYTES
+    fetch = loaded.fetcher(folder, shape) if is_small else partial(pipeline.fetch, folder, shape)
+    fingerprint = _fingerprint(index, split)
     return assemble(name, index, shape, split, fetch, fingerprint, prepared.notes, prepared.up)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skeljax.core.clip import Clip
-from skeljax.data import builder, pipeline
+from skeljax.data import builder, loaded, pipeline
 from skeljax.data.catalogue import Catalogue, Entry, Listing
 from skeljax.data.datasets import DATASETS
 from skeljax.data.prepared import data_root, shard_paths
@@ -38,8 +38,9 @@ CLIPS = [
 ]
 
 
-@pytest.fixture
-def open_clips(tmp_path, monkeypatch):
+@pytest.fixture(params=[0, loaded.MOST_BYTES], ids=["tf.data", "in memory"])
+def open_clips(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(loaded, "MOST_BYTES", request.param)
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
     for module in (builder, pipeline):
         monkeypatch.setattr(module, "SHARD_CLIPS", 3)
@@ -110,9 +111,12 @@ def test_two_clips_cannot_share_an_id(open_clips):
 
 def test_a_process_is_quiet_and_exits_with_batches_unread(tmp_path):
     script = """
-import itertools, sys, jax
+import itertools, sys, jax, numpy
+from skeljax.data import loaded
 from skeljax.data.store import open_dataset
 from skeljax.settings import Reading
+list(open_dataset("utd_mhad", sys.argv[1], Reading()).fetch([numpy.arange(2)]))
+loaded.MOST_BYTES = 0
 dataset = open_dataset("utd_mhad", sys.argv[1], Reading())
 assert "tensorflow" not in sys.modules
 batches = dataset.fetch(itertools.repeat(dataset.train))
