@@ -1,6 +1,8 @@
 """What the commands share: their options, and how they end on a user's mistake."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -94,6 +96,9 @@ def run(main: Callable[[Arguments], None], argv: Arguments = None) -> None:
     """Runs a command. A mistake or a failing disk ends it with a message and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may not have every class's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing and tracing make millions of lasting objects, which take seconds to look through.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         main(argv)
         sys.stdout.flush()
