@@ -7,15 +7,13 @@ from tests.conftest import ROOT
 
 PROGRAM = """
 import logging, sys
-from unittest import mock
 import jax, skeljax
 from tests.training import small
 
 arrays, labels = small.labelled_arrays()
 settings = {"backbone": "stgcn", "network.width": 6, "network.depths": (1,), "inputs.frames": 4}
 settings |= {"tefv": False, "schedule.epochs": 1}
-with mock.patch("skeljax.runtime.caches.keep_freed_memory", side_effect=AssertionError):
-    skeljax.fit(arrays, labels, "sbu15", sys.argv[1], settings=settings)
+skeljax.fit(arrays, labels, "sbu15", sys.argv[1], settings=settings)
 assert logging.root.handlers == [], logging.root.handlers
 assert jax.config.values["jax_compilation_cache_dir"] is None
 """

@@ -32,7 +32,6 @@ def start(
         process_id: Which this one is, from 0.
         distributed: Looks for a cluster even where the environment shows none.
     """
-    caches.keep_freed_memory()
     if not (coordinator or distributed or in_cluster()):
         caches.cache_compilations()
         return

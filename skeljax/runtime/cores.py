@@ -32,9 +32,9 @@ def keeps_cores_busy(parts: int) -> bool:
     return parts >= _cores()
 
 
-def side_by_side(function: Callable[[int], Result], parts: range) -> list[Result]:
-    """`function(part)` for every part, each on a core of its own while there is one."""
-    return list(_threads().map(lambda part: jax.block_until_ready(function(part)), parts))
+def side_by_side(*jobs: Callable[[], Result]) -> list[Result]:
+    """The jobs' results. Each runs on a core of its own while there is one."""
+    return list(_threads().map(lambda job: jax.block_until_ready(job()), jobs))
 
 
 def by_core(function: Callable[[Batch], Result], batch: Batch, hardware: Hardware) -> Result:

@@ -60,6 +60,14 @@ class Hardware:
         # At this width, XLA gets `jnp.arctan` wrong (JAX 0.10 and 0.11), so models use `arctan2`.
         return {"xla_cpu_prefer_vector_width": 512} | serial
 
+    def step_options(self, one_core: bool = False) -> dict[str, Any]:
+        """Those of a training step. On a CPU its working memory comes in pieces that glibc reuses.
+
+        JAX cannot keep a program of several pieces in its cache, so each start compiles it.
+        """
+        pieces = {"xla_multiheap_size_constraint_per_heap": 2**24} if self.on_cpu else {}
+        return self.compiler_options(one_core) | pieces
+
     def can_keep(self, size: int) -> bool:
         """Whether so many bytes of data may stay on each device of a single host."""
         limit = (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _HOST_BYTES)

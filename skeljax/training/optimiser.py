@@ -8,11 +8,12 @@ from typing import Any
 import optax
 
 from skeljax.core import extensions
-from skeljax.core.flat import Flat
+from skeljax.core.flat import Key, by_type
 from skeljax.settings import Schedule
-from skeljax.training.muon import muon
+from skeljax.training.muon import matrix_key, muon
 
-_ELEMENTWISE = ("sgd", "adam", "adamw")  # These can update all parameters as one vector.
+_TAKE_VECTORS = ("sgd", "adam", "adamw", "muon")  # These can update many parameters as one.
+_LARGE = 2**18  # values, from which an array repays kernels of its own
 
 
 @functools.cache
@@ -49,7 +50,7 @@ def optimiser(schedule: Schedule, rate: optax.Schedule) -> Any:
         update = rule(rate, weight_decay=schedule.weight_decay)
     else:
         update = optax.chain(optax.add_decayed_weights(schedule.weight_decay), rule(rate))
-    if schedule.optimiser not in _ELEMENTWISE:
+    if schedule.optimiser not in _TAKE_VECTORS:
         update = _on_named_arrays(update)
     if schedule.clip_gradients:
         update = optax.chain(optax.clip_by_global_norm(schedule.clip_gradients), update)
@@ -57,12 +58,22 @@ def optimiser(schedule: Schedule, rate: optax.Schedule) -> Any:
     return optax.MultiSteps(update, parts) if parts > 1 else update
 
 
+def parameter_key(schedule: Schedule) -> Key:
+    """Says which parameters the optimiser takes as one vector."""
+
+    def key(name: str, array: Any) -> str:
+        alike = matrix_key(name, array) if schedule.optimiser == "muon" else ""
+        return alike or (name if array.size >= _LARGE else by_type(name, array))
+
+    return key
+
+
 def _on_named_arrays(rule: Any) -> Any:
     """For an optimiser that has to see each parameter by itself."""
 
     def update(gradients: Any, state: Any, parameters: Any = None) -> tuple[Any, Any]:
         updates, state = rule.update(gradients.named(), state, parameters.named())
-        return Flat.of(updates), state
+        return gradients.holding(updates), state
 
     def init(params: Any) -> Any:
         return rule.init(params.named())

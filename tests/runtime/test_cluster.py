@@ -25,7 +25,6 @@ OPTIONS = (
 
 @pytest.fixture(autouse=True)
 def initialize(monkeypatch):
-    monkeypatch.setattr(caches, "keep_freed_memory", mock.Mock())
     monkeypatch.setattr(caches, "cache_compilations", mock.Mock())
     monkeypatch.setattr(jax.distributed, "initialize", mock.Mock())
     before = {option: jax.config.values[option] for option in OPTIONS}
