@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from skeljax.core.clip import Clip
+from skeljax.core.events import Event
 from skeljax.data.demo_actions import ACTIONS, AT_EASE, Curve, Motion
 from skeljax.data.demo_body import ANGLES, SKELETON, animate, physique, rotation
 
@@ -16,6 +17,7 @@ CLASSES: tuple[str, ...] = tuple(ACTIONS)
 TRAIN_SUBJECTS: tuple[int, ...] = tuple(range(16))
 TEST_SUBJECTS: tuple[int, ...] = tuple(range(16, 22))
 TAKES = 2
+UNTRIMMED = ("drink", "answer the phone", "wave", "clap", "kick", "jump", "pick up")
 
 # A depth camera is least sure of hands and feet.
 _UNSTEADINESS = np.array(
@@ -48,6 +50,32 @@ def perform(action: int, subject: int, take: int) -> Clip:
         heading = rng.choice([90, 270]) + rng.uniform(-35, 35)
     joints = _film(bodies[:, ::-1] if script.backwards else bodies, heading, rng)
     return Clip(joints, SKELETON, up="y")
+
+
+def record(subject: int, take: int) -> tuple[Clip, list[Event]]:
+    """A generated recording of one person, who does each of `UNTRIMMED` once, and is mostly idle.
+
+    The labels of its events are places in `CLASSES`.
+    """
+    rng = np.random.default_rng([len(CLASSES), subject, take])
+    events = [Event(0, 0, 0)]
+    for name in rng.permutation(UNTRIMMED):
+        start = events[-1].end + int(rng.integers(15, 150))
+        events.append(Event(start, start + int(rng.integers(40, 91)), CLASSES.index(name)))
+    frames = np.arange(events[-1].end + rng.integers(15, 150))
+    # Between actions, the person looks around and shifts their arms.
+    motion: Motion = [
+        (np.sin(frames / rng.uniform(12, 40) + rng.uniform(0, 7)) ** 5, {name: 14})
+        for name in ("turn", "nod", "left_arm", "right_elbow")
+    ]
+    for start, end, action in events[1:]:
+        progress = np.clip((frames - start) / (end - start), 0, 1)
+        fade = np.interp(frames, [end - 8, end], [1, 0])  # Some actions end in another pose.
+        script = ACTIONS[CLASSES[action]].motion(progress, rng.uniform(0.8, 1.2))
+        motion += [(weight * fade, pose) for weight, pose in script]
+    body = _play(motion, frames / 65, subject, rng, mirrored=subject % 5 == 3)
+    joints = _film(body[None], 180 + rng.uniform(-50, 50), rng)
+    return Clip(joints, SKELETON, up="y", fps=30), events[1:]
 
 
 def _play(

@@ -21,6 +21,17 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
+def mirror_classes(classes: Sequence[str]) -> list[int]:
+    """For each class, the one whose name has left and right exchanged, or else itself."""
+    other = {"left": "right", "right": "left"}
+    words = [tuple(re.findall(r"[^\W_]+", name_key(name))) for name in classes]
+    swapped = [tuple(other.get(word, word) for word in each) for each in words]
+    return [
+        words.index(twin) if twin != own and words.count(twin) == words.count(own) == 1 else number
+        for number, (own, twin) in enumerate(zip(words, swapped, strict=True))
+    ]
+
+
 def is_missing(value: object) -> bool:
     """Whether a label or a subject is absent, as Python, pandas or a spreadsheet writes that."""
     return value is None or str(value).strip().lower() in ("", "nan", "<na>", "#n/a")

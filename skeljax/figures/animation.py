@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from skeljax.core.clip import Clip
+from skeljax.figures import timeline
 from skeljax.figures.body import Body, project, stage
 from skeljax.figures.style import short, styled
 
@@ -17,29 +18,49 @@ MOST_PICTURES = 300  # a longer clip plays faster
 _COLOURS = 64
 
 
-def gif(clip: Clip, title: str = "", fps: float = 30, pixels: int = 400) -> bytes:
-    """The clip at its own speed, with its file's frame numbers."""
+def gif(
+    clip: Clip,
+    title: str = "",
+    fps: float = 30,
+    pixels: int = 400,
+    bars: timeline.Bars | None = None,
+) -> bytes:
+    """The clip at its own speed, with its file's frame numbers, and perhaps a timeline under it."""
     step = math.ceil(fps / PICTURES_PER_SECOND)
     hundredths = min(round(100 * step / fps), 1000)  # a GIF's unit of time
     frames = np.arange(0, len(clip), max(step, math.ceil(len(clip) / MOST_PICTURES)))
     end = clip.start + len(clip) * clip.step
     scene = project(clip.take(frames=frames))
     with styled():
-        drawn = Figure((4, 4), dpi=pixels / 4)
-        canvas, axes = FigureCanvasAgg(drawn), drawn.add_axes((0, 0.04, 1, 0.86 if title else 0.96))
+        below = 0.3 + 0.25 * len(bars.rows) if bars else 0  # inches
+        drawn = Figure((4, 4 + below), dpi=pixels / 4)
+        canvas, height = FigureCanvasAgg(drawn), 4 + below
+        axes = drawn.add_axes((0, (below + 0.16) / height, 1, (3.44 if title else 3.84) / height))
         stage(axes, scene)
-        drawn.text(0.5, 0.94, short(title, 40), ha="center", fontsize=11)
+        heading = drawn.text(0.5, 1 - 0.24 / height, "", ha="center", fontsize=11)
+        if bars:
+            strip = drawn.add_axes((0.13, 0.3 / height, 0.82, (below - 0.3) / height))
+            timeline.draw(strip, bars, inches=3.2)
         canvas.draw()
         background = canvas.copy_from_bbox(drawn.bbox)
         bodies = [Body(axes, clip.skeleton, person) for person in range(len(clip.joints))]
-        counter = drawn.text(0.98, 0.02, "", ha="right", color="#5f6368", fontsize=8)
+        counter = drawn.text(0.98, (below + 0.08) / height, "", ha="right", color="#5f6368", size=8)
+        cursors = [strip.axvline(clip.start, color="black")] if bars else []
         pictures = []
         for frame, poses in zip(frames, scene.joints.swapaxes(0, 1), strict=True):
             canvas.restore_region(background)
-            counter.set_text(f"frame {clip.start + frame * clip.step:.0f} of {end:.0f}")
+            now = clip.start + frame * clip.step
+            counter.set_text(f"frame {now:.0f} of {end:.0f}")
+            heading.set_text(short(title(now) if callable(title) else title, 40))
+            for cursor in cursors:
+                cursor.set_xdata([now, now])
             for body, pose in zip(bodies, poses, strict=True):
                 body.pose(pose)
-            for artist in (counter, *(artist for body in bodies for artist in body.artists)):
+            for artist in (
+                counter,
+                *cursors,
+                *(artist for body in bodies for artist in body.artists),
+            ):
                 drawn.draw_artist(artist)
             picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
             pictures.append(picture.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE))

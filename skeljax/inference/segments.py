@@ -1,15 +1,15 @@
 """From the scores of overlapping windows to stretches of time with one label each.
 
-A window speaks for the frames that are nearer to its middle than to any other's, with the mean of
-its own and its neighbours' probabilities. Stretches that follow on with one label are joined.
+Each frame takes the label of the window whose middle is nearest, from the mean of that window's
+and its neighbours' probabilities. Consecutive frames with one label are a segment.
 """
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from skeljax.data.cleaning import PADDING
 from skeljax.inference.windows import MISFIT, NO_ACTION, Sliding, Timed, Window, likeliest
 
 
@@ -25,6 +25,14 @@ class Segment(Timed):
     fps: float = 0.0  # 0 if it is not known
     misfit: str = ""  # why it does not fit the model, and what would cure that
     notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+
+    def row(self) -> dict[str, Any]:
+        """What `predict --segments` prints."""
+        row: dict[str, Any] = {} if self.person is None else {"person": self.person}
+        row |= {"start": self.start, "end": self.end}
+        if self.fps:
+            row |= {f"{key}_seconds": round(row[key] / self.fps, 3) for key in ("start", "end")}
+        return row | {"label": self.label, "probability": self.probability}
 
 
 def segments(
@@ -50,7 +58,7 @@ class _Timeline:
         self._classes, self._threshold = classes, sliding.threshold
         self._reach = sliding.smoothing // (2 * sliding.stride)
         self._windows: list[Window] = []
-        self._next = 0  # the first of them that has not spoken
+        self._next = 0  # the first of them whose frames have no label yet
         self._open = opening
         self._appeared = opening.person is None
 
@@ -58,15 +66,15 @@ class _Timeline:
         self._windows.append(window)
         self._appeared |= bool(window.seen)
         if len(self._windows) - self._next > max(self._reach, 1):
-            yield from self._speak()
+            yield from self._label_next()
 
     def finish(self) -> Iterator[Segment]:
         while self._next < len(self._windows):
-            yield from self._speak()
+            yield from self._label_next()
         if self._appeared:
             yield self._open
 
-    def _speak(self) -> Iterator[Segment]:
+    def _label_next(self) -> Iterator[Segment]:
         window, *later = self._windows[self._next : self._next + 2]
         end = window.end
         if later:
@@ -88,10 +96,8 @@ class _Timeline:
             del self._windows[0]
 
     def _remark(self, window: Window) -> None:
-        """Windows overlap, so their counts of repairs cannot be added up."""
         last = self._open
-        repaired = [f"Repair removed {kind}." for kind in window.repairs if kind != PADDING]
-        notes = tuple(dict.fromkeys([*last.notes, *window.notes, *repaired]))
+        notes = tuple(dict.fromkeys([*last.notes, *window.remarks]))
         misfit = last.misfit or window.misfit if last.label == MISFIT else ""
         self._open = dataclasses.replace(last, misfit=misfit, notes=notes)
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from skeljax.core.clip import Clip, ClipShape, joined
+from skeljax.core.events import NO_ACTION
 from skeljax.data import cleaning
 from skeljax.data.conforming import Conformed, Conformer, Conventions
 from skeljax.data.misfits import MisfitError
@@ -17,7 +18,6 @@ from skeljax.data.readers.recording import MAX_FRAMES, MAX_PEOPLE
 from skeljax.errors import UserError, errors_at
 from skeljax.inference.inputs import clip_from_frame
 
-NO_ACTION = "no action"
 MISFIT = "does not fit"
 USUAL_WINDOW = 64  # two seconds of video, for a model that does not know its clips' length
 _SCORED_TOGETHER = 128
@@ -100,6 +100,12 @@ class Window(Timed):
     repairs: dict[str, int] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def remarks(self) -> list[str]:
+        """Its notes and kinds of repair, as a segment has them. Counts could not be added up."""
+        kinds = (kind for kind in self.repairs if kind != cleaning.PADDING)
+        return [*self.notes, *(f"Repair removed {kind}." for kind in kinds)]
+
 
 def likeliest(probabilities: np.ndarray, classes: Sequence[str], threshold: float) -> str:
     best = probabilities.max()
@@ -130,7 +136,12 @@ class Stream:
         self._restart()
 
     def push(self, joints: Any, confidence: Any = None) -> list[Window]:
-        """Takes one frame: [V, C], [people, V, C] with each in their own row, or None if empty."""
+        """Takes one frame: [V, C], [people, V, C] with each in their own row, or None if empty.
+
+        A `Clip` is taken for consecutive frames.
+        """
+        if isinstance(joints, Clip):
+            return self.extend(joints)
         return self.extend(clip_from_frame(joints, confidence, self._shape), "The frame")
 
     def extend(self, clip: Clip, origin: str = "The recording") -> list[Window]:

@@ -24,8 +24,12 @@ def augment(
     inputs: Inputs,
     shape: ClipShape,
     paired: bool = False,
+    view: View | None = None,
 ) -> Poses:
-    """Preprocesses a random view of each clip, then moves it. Unseen joints stay at zero."""
+    """Preprocesses a random view of each clip, then moves it. Unseen joints stay at zero.
+
+    A caller who has to know the `view`, since labels must follow it, draws that itself.
+    """
     # One draw for everything, because each call of the generator is a kernel to compile.
     sizes = [1, 1, 1, 3, shape.dimensions, 8, len(shape.skeleton), inputs.frames]
     sizes += [int(augmentation.swap_sides), int(augmentation.drop_limb > 0)]
@@ -34,7 +38,7 @@ def augment(
     span, start, side, angles, stretch, camera, hidden, phase, swap, limb, gaps = jnp.split(
         draws, np.cumsum(sizes[:-1]), 1
     )
-    view = View(
+    view = view or View(
         span=1 - (1 - augmentation.crop) * span,
         start=start,
         phase=phase if augmentation.jitter else jnp.full_like(start, 0.5),
@@ -65,6 +69,31 @@ def augment(
         swapped = (swap < 0.5)[:, :, None, None, None]
         poses = jax.tree.map(lambda x: jnp.where(swapped, x[:, :, :, twins], x), poses)
     return poses
+
+
+def spliced(
+    poses: Float[Array, "B M V T C"], marks: Bool[Array, "B T K"], key: Array, share: float
+) -> tuple[Array, Array]:
+    """Has a share of the stretches go on with their neighbours', and gives poses and marks.
+
+    The last of a frame's marks says that somebody is seen, and the others are its labels. Both
+    stretches are cut where no action is under way.
+    """
+    frames, labels = np.arange(marks.shape[1]), marks[..., :-1]
+    free = ~(labels & jnp.roll(labels, 1, 1)).any(-1) & marks[..., -1]
+    chance, here, there = jax.random.uniform(key, (3, *free.shape))
+    cut = (here * free).argmax(1, keepdims=True)
+    resumed = (there * jnp.roll(free, 1, 0) * (frames <= cut)).argmax(1, keepdims=True)
+    later, index = (frames >= cut) & (chance[:, :1] < share), jnp.maximum(frames - cut + resumed, 0)
+
+    def joined(x: Array) -> Array:
+        shape = (len(x), *[1] * (x.ndim - 3), -1, 1)
+        other = jax.vmap(lambda row, at: jnp.take(row, at, -2, mode="clip"))(
+            jnp.roll(x, 1, 0), index
+        )
+        return jnp.where(later.reshape(shape), other, x)
+
+    return joined(poses), joined(marks)
 
 
 def _whole_frames(view: View, length: Array, least: int) -> View:

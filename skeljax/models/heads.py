@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from skeljax.fisher import GMM, fisher_vectors, normalise
 from skeljax.models.encoder import Encoder
+from skeljax.models.frame_head import FrameHead
 from skeljax.models.layers import Constant, Dropout, Init
 from skeljax.ops.products import Features
 from skeljax.settings.spec import Spec
@@ -82,4 +83,4 @@ class FisherHead(nnx.Module):
         return self.output(self.dropout(jax.nn.relu(self.hidden(x))))
 
 
-HEADS = {"pooled": PooledHead, "fisher": FisherHead}
+HEADS = {"pooled": PooledHead, "fisher": FisherHead, "frames": FrameHead}

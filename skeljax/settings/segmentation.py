@@ -28,6 +28,9 @@ class Segmentation:
         "actions is not learned.",
         within=(0, 1),
     )
+    mirror: bool = setting(
+        True, "Classes whose names differ in left and right learn from each other's mirror images."
+    )
     steadiness: float = setting(0.15, "The weight of the loss on changes from frame to frame.")
     background: tuple[str, ...] = setting(
         ("background", "idle", "no action", "none"), "Labels that mean the same as no label."

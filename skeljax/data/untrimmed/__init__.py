@@ -1,0 +1,1 @@
+"""Untrimmed recordings with timed labels: their sources, their store, splits and stretches."""
