@@ -13,9 +13,10 @@ import numpy as np
 from skeljax.core.clip import Clip
 from skeljax.data.catalogue import Catalogue, Entry, Listing
 from skeljax.data.datasets.published import dataset_files, refuse_folds
+from skeljax.data.datasets.spans import runs_of
 from skeljax.data.download import download
 from skeljax.data.sources import SourceFile, by_id
-from skeljax.data.untrimmed.sources import Corpus, Source, labels_of
+from skeljax.data.untrimmed.sources import Corpus, Label, Source
 from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
@@ -89,6 +90,9 @@ def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
 def _source(name: str, file: SourceFile) -> Source:
     with errors_at(file):
         clip, classes = read(file.read())
-    performer, labels = int(name.partition("_")[2]), [*labels_of(enumerate(classes))]
+    performer, labels = (
+        int(name.partition("_")[2]),
+        [Label(*run) for run in runs_of(enumerate(classes))],
+    )
     side = "train" if performer % 2 else "test"
     return Source(name, str(file), partial(iter, [clip]), labels, f"p{performer}", side)

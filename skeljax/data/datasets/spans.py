@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skeljax.core.clip import Clip
@@ -56,6 +57,18 @@ class Span(NamedTuple):
                 f"{recording.start:.15g} and rise by {recording.step:.3g}."
             )
         return start, end
+
+
+def runs_of(names: Iterable[tuple[float, str]]) -> Iterator[tuple[str, Span]]:
+    """Each run of one name that is not empty, from every frame's number and name."""
+    start, current = 0.0, ""
+    for frame, name in names:
+        if name != current:
+            if current:
+                yield current, Span(start, frame)
+            start, current = frame, name
+    if current:
+        yield current, Span(start)
 
 
 class _Column(NamedTuple):

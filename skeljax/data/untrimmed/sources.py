@@ -3,20 +3,22 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from skeljax.core.clip import Clip
 from skeljax.core.events import Event, merged
-from skeljax.data.datasets.spans import Span
 from skeljax.data.labels import name_key
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError, errors_at
 
+if TYPE_CHECKING:  # The datasets import this module.
+    from skeljax.data.datasets.spans import Span
+
 
 class Label(NamedTuple):
     name: str
-    span: Span
+    span: "Span"
     person: str = ""  # whose action it is; "" for the whole scene's
     row: str = ""  # where it is written
 
@@ -100,15 +102,3 @@ class Corpus:
     list_sources: Callable[[], Sequence[Source]]
     version: str = "1"
     notes: Sequence[str] = ()
-
-
-def labels_of(names: Iterable[tuple[int, str]], end: int | None = None) -> Iterator[Label]:
-    """The runs of equal names, from each frame's number and name. The last lasts until `end`."""
-    start, current = 0, ""
-    for frame, name in names:
-        if name != current:
-            if current and frame > start:
-                yield Label(current, Span(start, frame))
-            start, current = frame, name
-    if current:
-        yield Label(current, Span(start, end))
