@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,12 +21,15 @@ _COLOURS = 64
 
 def gif(
     clip: Clip,
-    title: str = "",
+    title: str | Callable[[float], str] = "",
     fps: float = 30,
     pixels: int = 400,
     bars: timeline.Bars | None = None,
 ) -> bytes:
-    """The clip at its own speed, with its file's frame numbers, and perhaps a timeline under it."""
+    """The clip at its own speed, with its file's frame numbers, and perhaps a timeline under it.
+
+    The title may be a function of the frame's number.
+    """
     step = math.ceil(fps / PICTURES_PER_SECOND)
     hundredths = min(round(100 * step / fps), 1000)  # a GIF's unit of time
     frames = np.arange(0, len(clip), max(step, math.ceil(len(clip) / MOST_PICTURES)))
@@ -46,6 +50,7 @@ def gif(
         bodies = [Body(axes, clip.skeleton, person) for person in range(len(clip.joints))]
         counter = drawn.text(0.98, (below + 0.08) / height, "", ha="right", color="#5f6368", size=8)
         cursors = [strip.axvline(clip.start, color="black")] if bars else []
+        moving = [heading, counter, *cursors, *(each for body in bodies for each in body.artists)]
         pictures = []
         for frame, poses in zip(frames, scene.joints.swapaxes(0, 1), strict=True):
             canvas.restore_region(background)
@@ -56,11 +61,7 @@ def gif(
                 cursor.set_xdata([now, now])
             for body, pose in zip(bodies, poses, strict=True):
                 body.pose(pose)
-            for artist in (
-                counter,
-                *cursors,
-                *(artist for body in bodies for artist in body.artists),
-            ):
+            for artist in moving:
                 drawn.draw_artist(artist)
             picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
             pictures.append(picture.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE))
