@@ -25,10 +25,10 @@ def load(
         dtype: float32, or bfloat16 for speed on an accelerator.
         extensions: The files or modules that define its backbone or head, if they are your own.
     """
-    from skeljax.inference.model import Model
+    from skeljax.inference.frame_model import load_model
 
     _add_extensions(*extensions)
-    return Model.load(path, dtype)
+    return load_model(path, dtype)
 
 
 def fit(

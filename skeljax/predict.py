@@ -7,7 +7,7 @@ python -m skeljax.predict --model=runs/tefv_demo --segments --fps=30 recording.c
 import argparse
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,9 @@ from skeljax.settings.reading import UP_CHOICES
 
 if TYPE_CHECKING:
     from skeljax.inference.model import Model, Prediction
+    from skeljax.inference.segments import Segment
 
-_SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people", "fps")
+SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people", "fps")
 CONVENTIONS = ("skeleton", "up", "axes", "scale", "repair", "check")
 
 
@@ -48,6 +49,18 @@ def add_conventions(options: argparse.ArgumentParser) -> None:
         default=None,
         help="accept input whose axes, units or order of joints do not seem to fit the model",
     )
+
+
+def add_sliding(options: argparse.ArgumentParser, purpose: str) -> None:
+    add = options.add_argument_group("long recordings (lengths are in frames)").add_argument
+    add("--segments", action="store_true", help=purpose)
+    add("--window", type=int, help="default: the length of a typical training clip")
+    add("--stride", type=int, help="default: an eighth of the window")
+    add("--smoothing", type=int, help="average over this stretch; default: the window")
+    add("--threshold", type=float, help='a less likely class is "no action"; default: 0.3')
+    add("--per-person", action="store_true", default=None, help="label each person separately")
+    add("--people", type=int, help="the most to follow at once with --per-person; default: 8")
+    add("--fps", type=frame_rate, help="the frame rate, for times in seconds; default: the file's")
 
 
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -78,21 +91,13 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     styles = options.add_mutually_exclusive_group()
     styles.add_argument("--json", action="store_true", help="print lines of JSON")
     styles.add_argument("--csv", action="store_true", help="print CSV, with a heading")
-    add = options.add_argument_group("long recordings (lengths are in frames)").add_argument
-    add("--segments", action="store_true", help="slide a window, and print timed segments")
-    add("--window", type=int, help="default: the length of a typical training clip")
-    add("--stride", type=int, help="default: an eighth of the window")
-    add("--smoothing", type=int, help="average over this stretch; default: the window")
-    add("--threshold", type=float, help='a less likely class is "no action"; default: 0.3')
-    add("--per-person", action="store_true", default=None, help="label each person separately")
-    add("--people", type=int, help="the most to follow at once with --per-person; default: 8")
-    add("--fps", type=frame_rate, help="the frame rate, for times in seconds; default: the file's")
+    add_sliding(options, "print what happens when")
+    options.add_argument("--summary", action="store_true", help="print how often and how long")
     arguments = options.parse_intermixed_args(argv)
-    for name in _SLIDING:
+    arguments.segments |= arguments.summary
+    for name in SLIDING:
         if getattr(arguments, name) is not None and not arguments.segments:
             raise UserError(f"--{name.replace('_', '-')} needs --segments.")
-    if arguments.people is not None and not arguments.per_person:
-        raise UserError("--people needs --per-person.")
     return arguments
 
 
@@ -104,28 +109,36 @@ def _clip_rows(file: Path, found: "Prediction | UserError") -> Iterator[Row]:
     yield row | {"repairs": found.repairs, "notes": list(found.notes)}
 
 
-def _segment_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
+def remarked(file: object, segments: Iterable["Segment"]) -> Iterator["Segment"]:
+    """The same segments, with each of their notes said once."""
     said: set[str] = set()
     explained = False
-    for segment in model.segments(file, **given(arguments, *CONVENTIONS, *_SLIDING)):
+    for segment in segments:
         remark_on(file, {}, [note for note in segment.notes if note not in said])
         said.update(segment.notes)
         if segment.misfit and not explained:
             remark(file, f"From frame {segment.start}, {segment.misfit}")
             explained = True
-        row: dict[str, Any] = {"person": segment.person} if arguments.per_person else {}
-        row |= {"start": segment.start, "end": segment.end}
-        if segment.start_seconds is not None and segment.end_seconds is not None:
-            row["start_seconds"] = round(segment.start_seconds, 3)
-            row["end_seconds"] = round(segment.end_seconds, 3)
-        yield row | {"label": segment.label, "probability": segment.probability}
+        yield segment
+
+
+def _segment_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
+    from skeljax.inference.summary import summary
+
+    segments = remarked(file, model.segments(file, **given(arguments, *CONVENTIONS, *SLIDING)))
+    yield from (
+        each.row() for each in (summary(segments, model.classes) if arguments.summary else segments)
+    )
 
 
 def main(argv: cli.Arguments = None) -> None:
     arguments = _parse(argv)
     model = load_model(arguments.model)
     # A mistake in the options is reported once, and not for each file.
-    model.stream(**given(arguments, *CONVENTIONS, *_SLIDING))
+    sliding = model.stream(**given(arguments, *CONVENTIONS, *SLIDING)).sliding
+    if arguments.people is not None and not sliding.per_person:
+        raise UserError("--people needs --per-person.")
+    arguments.segments |= bool(model.conformer.spec.segmentation)
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
     printer = Printer(style, heading=arguments.segments)

@@ -9,18 +9,16 @@ from skeljax import cli
 def main(argv: cli.Arguments = None) -> None:
     arguments, overrides = cli.parse_with_config(cli.parser("prepare", __doc__), argv)
 
-    from skeljax.data.store import open_dataset
+    from skeljax.data.opening import open_for
     from skeljax.recipes.config import load_config
     from skeljax.recipes.resolution import resolve
 
     recipe = resolve(load_config(arguments.config, overrides))
-    dataset = open_dataset(
-        recipe.dataset, arguments.source, recipe.reading, recipe.fold, recipe.folds
-    )
+    dataset = open_for(recipe, arguments.source)
     print(
-        f"{dataset.name}: {len(dataset.train)} training and {len(dataset.test)} test clips in "
-        f"{len(dataset.classes)} classes, {dataset.shape.dimensions}-D, on the skeleton "
-        f"{dataset.shape.skeleton.name}.",
+        f"{dataset.name}: {len(dataset.train)} training and {len(dataset.test)} test "
+        f"{dataset.unit} in {len(dataset.classes)} classes, {dataset.shape.dimensions}-D, on the "
+        f"skeleton {dataset.shape.skeleton.name}.",
         *dataset.notes,
         sep="\n",
     )

@@ -45,6 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "penn_action": _SMALL | _IN_PLANE,
     # Its clips are short, and either person may stand on either side.
     "sbu": _SMALL | {"inputs.frames": 16, "augmentation.flip": True},
+    "precog": _SMALL,
     "custom": _SMALL,  # or _LARGE, by the number of its clips
 }
 _COMMON = {

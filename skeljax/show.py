@@ -7,13 +7,22 @@ python -m skeljax.show "demo:shake hands" --output=clip.gif
 import argparse
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from skeljax import cli
 from skeljax.core import files
 from skeljax.core.clip import Clip
 from skeljax.errors import UserError, errors_at, require_choice
 from skeljax.inference.output import printable
-from skeljax.predict import CONVENTIONS, add_conventions, frame_rate, given, load_model, remark_on
+from skeljax.predict import (
+    CONVENTIONS,
+    add_conventions,
+    frame_rate,
+    given,
+    load_model,
+    remark_on,
+    remarked,
+)
 from skeljax.settings import Reading
 
 DEMO = "demo:"
@@ -25,6 +34,9 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options.add_argument("file", metavar="FILE", help=f"a pose file, or {DEMO}ACTION")
     options.add_argument("--output", type=Path, required=True, metavar="FILE.gif")
     options.add_argument("--model", type=Path, help="a work directory, or one run")
+    options.add_argument(
+        "--segments", action="store_true", help="draw what happens when, as a timeline"
+    )
     add_conventions(options)
     options.add_argument(
         "--dimensions", type=int, choices=(2, 3), help="whether a third value is confidence or z"
@@ -37,6 +49,8 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
         raise UserError(f"--output={arguments.output}: the animation is a GIF. End it in .gif.")
     if arguments.dimensions and arguments.model:
         raise UserError("The model decides between 2-D and 3-D. Leave out --dimensions.")
+    if arguments.segments and not arguments.model:
+        raise UserError("--segments needs --model.")
     if not arguments.model and (needless := given(arguments, "scale", "check")):
         raise UserError(f"{'--scale' if 'scale' in needless else '--no-check'} needs --model.")
     return arguments
@@ -46,7 +60,9 @@ def _demo_clip(action: str) -> Clip:
     from skeljax.data import demo
 
     action = action.lower().replace("_", " ")
-    require_choice("demo action", action, demo.CLASSES)
+    require_choice("demo action", action, (*demo.CLASSES, "recording"))
+    if action == "recording":
+        return demo.record(demo.TEST_SUBJECTS[0], take=0)[0]
     return demo.perform(demo.CLASSES.index(action), demo.TEST_SUBJECTS[0], take=0)
 
 
@@ -67,22 +83,35 @@ def main(argv: cli.Arguments = None) -> None:
     arguments = _parse(argv)
 
     from skeljax.data.conforming import Conventions
+    from skeljax.data.readers.formats import whole
     from skeljax.figures.animation import gif
     from skeljax.figures.style import short
+    from skeljax.figures.timeline import Bars
     from skeljax.inference.inputs import Reader
 
     model = load_model(arguments.model) if arguments.model else None
     reader = Reader(Reading(slots=PEOPLE, dimensions=arguments.dimensions or 0))
     if model:
         reader = Reader(model.reading, model.shape.skeleton)
+        arguments.segments |= bool(model.conformer.spec.segmentation)
+    title: Any
     if arguments.file.startswith(DEMO):
         clip, title = _demo_clip(arguments.file.removeprefix(DEMO)), arguments.file
+    elif arguments.segments:
+        clip = whole(reader.with_skeleton(arguments.skeleton).chunks(arguments.file))
     else:
         clip, title = (
             reader.with_skeleton(arguments.skeleton).clip(arguments.file),
             Path(arguments.file).name,
         )
-    if model:
+    bars = None
+    if model and arguments.segments:
+        with errors_at(arguments.file):
+            options = given(arguments, *CONVENTIONS[1:], "fps")
+            segments = [*remarked(arguments.file, model.segments(iter([clip]), **options))]
+        clip, bars = _cleaned(clip, reader.reading, arguments), Bars.of(segments, model.classes)
+        title = bars.at
+    elif model:
         stated = Conventions(**given(arguments, *CONVENTIONS[1:]))
         with errors_at(arguments.file):
             conformed = model.conformer.somebody(clip, stated)
@@ -93,7 +122,7 @@ def main(argv: cli.Arguments = None) -> None:
     else:
         clip = _cleaned(clip, reader.reading, arguments)
     files.write_bytes(
-        arguments.output, gif(clip, title, (arguments.fps or clip.fps or 30) / clip.step)
+        arguments.output, gif(clip, title, (arguments.fps or clip.fps or 30) / clip.step, bars=bars)
     )
     print(arguments.output)
 

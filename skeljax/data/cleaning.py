@@ -22,12 +22,14 @@ KINDS = (PADDING, FALSE_PEOPLE, PLACEHOLDERS, STRAY, DOUBTFUL)
 IMAGE_DEPTH = "MediaPipe's image z was left out, since it is not in the units of x and y."
 
 
-def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]:
+def repair(
+    clip: Clip, keep_hidden: bool = False, in_place: bool = False
+) -> tuple[Clip, dict[str, int]]:
     """The clip without its flaws, and how many there were of each kind that it had.
 
     A wrong joint becomes unseen, a false person loses their slot, and empty frames at either end
     are cut off. A clip without flaws is given back as it is. With `keep_hidden`, so is a joint
-    that has a position and a confidence of 0.
+    that has a position and a confidence of 0. With `in_place`, every slot and frame stays.
     """
     if not clip.joints.any():
         return clip, {}
@@ -42,9 +44,9 @@ def repair(clip: Clip, keep_hidden: bool = False) -> tuple[Clip, dict[str, int]]
         wrong = flaws.all
         clip = dataclasses.replace(clip, joints=np.where(wrong[..., None], 0, clip.joints))
         emptied = wrong.any((1, 2)) & ~clip.joints.any((1, 2, 3))
-        clip = clip if emptied.all() else clip.take(~emptied)
+        clip = clip if in_place or emptied.all() else clip.take(~emptied)
     shown = np.flatnonzero(clip.joints.any((0, 2, 3)))
-    if shown.size and (padding := len(clip) - (shown[-1] + 1 - shown[0])):
+    if shown.size and not in_place and (padding := len(clip) - (shown[-1] + 1 - shown[0])):
         clip, counts[PADDING] = clip.take(frames=slice(shown[0], shown[-1] + 1)), padding
     return clip, {kind: int(counts[kind]) for kind in KINDS if counts.get(kind)}
 
@@ -59,7 +61,7 @@ def _flaws(clip: Clip, keep_hidden: bool = False) -> Flaws:
         return find_flaws(clip.joints, clip.confidence, clip.skeleton, keep_hidden)
 
 
-def clean(read: Clip | Repaired, reading: Reading) -> Repaired:
+def clean(read: Clip | Repaired, reading: Reading, in_place: bool = False) -> Repaired:
     """A clip as a dataset keeps it: repaired, and with the axes that the settings ask for."""
     clip, phrases = read if isinstance(read, Repaired) else (read, ())
     phrases = list(phrases)
@@ -68,7 +70,7 @@ def clean(read: Clip | Repaired, reading: Reading) -> Repaired:
         clip = conventions.without_depth(clip)
         phrases.append(IMAGE_DEPTH)
     if reading.repair:
-        clip, counts = repair(clip)
+        clip, counts = repair(clip, in_place=in_place)
         phrases += [f"{kind}: {count}" for kind, count in counts.items()]
     matrix, up = conventions.stated_axes(clip, reading)
     return Repaired(conventions.transformed(clip, reading.scale * matrix, up), phrases)

@@ -1,7 +1,7 @@
 """Makes a clip fit a trained model: its flaws, axes and layout, and then a check of the result."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,12 @@ class Conventions:
     scale: float | None = None
     repair: bool | None = None
     check: bool = True
+
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> "Conventions":
+        """Removes its own fields from a caller's options."""
+        names = [field.name for field in dataclasses.fields(cls) if field.name in options]
+        return cls(**{name: options.pop(name) for name in names})
 
     def __post_init__(self) -> None:
         if self.up:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ Fetch = Callable[[Iterable[np.ndarray]], Iterator[Batch]]
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     """An index of clips, and random access to them. Clips are known by their position in `ids`."""
+
+    unit: ClassVar = "clips"  # what messages call them
 
     name: str
     shape: ClipShape

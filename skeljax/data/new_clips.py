@@ -52,7 +52,7 @@ class NewClips:
         self._given = dataclasses.replace(spec.reading, dimensions=0, **given)
         reading = dataclasses.replace(self._given, dimensions=spec.shape.dimensions)
         expected = None if reading.skeleton else spec.shape.skeleton
-        with _as_options():
+        with as_options():
             catalogue = custom.for_scoring(source, reading, expected)
             self._listing, self._uses = catalogue.list_clips(), catalogue.uses
         known = {name_key(name): label for label, name in enumerate(spec.classes)}
@@ -64,8 +64,8 @@ class NewClips:
         pairs = zip(self._listing.classes, self.labels, strict=True)
         if unknown := [name for name, label in pairs if label is None]:
             raise UserError(
-                f"{self.source}: the model has no class {_some([*map(repr, unknown)], 3)}. "
-                f"Its classes are {_some([*map(repr, self.spec.classes)], 30)}. Give those clips "
+                f"{self.source}: the model has no class {some([*map(repr, unknown)], 3)}. "
+                f"Its classes are {some([*map(repr, self.spec.classes)], 30)}. Give those clips "
                 "one of these, or leave them out."
             )
 
@@ -77,7 +77,7 @@ class NewClips:
         if twice := [entry for entry in entries if counts[entry.id] > 1]:
             raise UserError(f"{twice[0].origin}: {twice[0].id} is listed twice. Remove one.")
         read: list[_Read] = []
-        with progress_bar("reading", len(entries)) as bar, _as_options():
+        with progress_bar("reading", len(entries)) as bar, as_options():
             for entry in entries:
                 with errors_at(entry.origin):
                     read.append(self._read(entry))
@@ -141,7 +141,7 @@ class NewClips:
             count = f"{len(misfits):,} of {seen.sum():,} clips do not fit the model"
             if len(misfits) > MOST_MISFITS * seen.sum():
                 raise UserError(f"{count}. For one, {entry.origin}: {commonest}")
-            names = _some([entry.id for entry, _ in misfits])
+            names = some([entry.id for entry, _ in misfits])
             notes.append(f"{count}, and were scored as they are: {names}. `predict` says why.")
         return notes
 
@@ -156,19 +156,19 @@ def trained_on(dataset: Dataset, digests: Collection[str]) -> tuple[Dataset, lis
         subsets = {} if repeated.all() else {"clean": dataset.test[~repeated]}
         note = (
             f"The model was trained on {len(ids):,} of these {len(repeated):,} clips: "
-            f"{_some(ids)}. results.json lists them as trained_on."
+            f"{some(ids)}. results.json lists them as trained_on."
         )
         note += " The subset 'clean' is the rest." if subsets else ""
     return dataclasses.replace(dataset, notes=(*dataset.notes, note), subsets=subsets), ids
 
 
-def _some(names: Sequence[str], most: int = 10) -> str:
+def some(names: Sequence[str], most: int = 10) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 @contextlib.contextmanager
-def _as_options() -> Iterator[None]:
+def as_options() -> Iterator[None]:
     """The readers' remedies name settings, which `evaluate` takes as options."""
     try:
         yield

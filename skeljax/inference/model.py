@@ -17,6 +17,7 @@ from skeljax.data.readers.recording import PIECE_FRAMES
 from skeljax.errors import UserError, errors_at
 from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
+from skeljax.inference.summary import Tally, summary
 from skeljax.inference.windows import Sliding, Stream, Window
 from skeljax.models import scoring
 from skeljax.runtime.cores import prefetched
@@ -151,8 +152,7 @@ class Model:
             fps: The frame rate, which gives times in seconds as well.
             **options: Those of `Sliding.choose` and of `Conventions`.
         """
-        names = [field.name for field in dataclasses.fields(Conventions)]
-        stated = Conventions(**{name: options.pop(name) for name in names if name in options})
+        stated = Conventions.taken_from(options)
         sliding = Sliding.choose(self.typical_frames, **options)
         shape = dataclasses.replace(self.shape, skeleton=self._layout(skeleton))
         return Stream(self.probabilities, self.conformer, shape, sliding, stated, fps)
@@ -177,6 +177,10 @@ class Model:
         """What happens when, in whatever `windows` takes."""
         sliding = self.stream(skeleton, **options).sliding
         return segments(self.windows(recording, skeleton, **options), self.classes, sliding)
+
+    def summary(self, recording: Any, skeleton: Layout = None, **options: Any) -> list[Tally]:
+        """How often and for how long each action happens, by what `segments` finds."""
+        return summary(self.segments(recording, skeleton, **options), self.classes)
 
     def _pieces(self, recording: Any, skeleton: Layout, sliding: Sliding) -> Iterator[Clip]:
         if isinstance(recording, str | Path):

@@ -11,7 +11,8 @@ from skeljax.models.backbones import BACKBONES, find_backbone
 from skeljax.models.streams import STREAMS
 from skeljax.presets import all_settings
 from skeljax.recipes.config import CHOSEN_WITH_THE_CONFIG, Config, load_config
-from skeljax.settings import GROUPS, Job, Network, Schedule
+from skeljax.recipes.segmenting import segmentation_mistakes
+from skeljax.settings import GROUPS, Job, Network, Schedule, segmentation
 from skeljax.settings.fields import Setting, settings_of
 from skeljax.settings.idle import idle_settings, without_idle
 from skeljax.settings.recipe import Recipe, Run
@@ -24,6 +25,7 @@ _OF_A_MODEL = ("bodies", "slots", "max_frames", "repair")  # the rest of `readin
 _UNUSED = {
     "fisher": "there is no Fisher head without tefv",
     "head": "there is no Fisher head without tefv",
+    "segmentation": "only configs/segment.py labels frames",
     "tuning": "tune is off",
     "backbone": "every stream names its own backbone",
     "runs": "there is no such run, or it has no such setting",
@@ -202,6 +204,9 @@ class _Reader:
             base = dataclasses.replace(
                 base, augmentation=augmentation, task=job.task, losses=job.losses
             )
+        if job.task == segmentation.TASK:
+            base = dataclasses.replace(base, segmentation=self.group("segmentation", gcn))
+            _refuse(segmentation_mistakes(job, base, self.reading))
         self.add(base, "" if job.reuse else "schedule", gcn)
         self.fused[gcn] = weight
         if job.tefv:

@@ -5,6 +5,7 @@ from skeljax.settings.job import Job
 from skeljax.settings.network import NORMALISATIONS, Fisher, Network
 from skeljax.settings.reading import BODY_CHOICES, Reading
 from skeljax.settings.schedule import Schedule
+from skeljax.settings.segmentation import Segmentation
 
 __all__ = [
     "BODY_CHOICES",
@@ -18,6 +19,7 @@ __all__ = [
     "Network",
     "Reading",
     "Schedule",
+    "Segmentation",
 ]
 
 # The groups of a config, as in --config.inputs.frames=64. The fields of `Job` have no group.
@@ -27,6 +29,7 @@ GROUPS: dict[str, type] = {
     "augmentation": Augmentation,
     "network": Network,
     "fisher": Fisher,
+    "segmentation": Segmentation,
     "schedule": Schedule,
     "head": Schedule,
     "tuning": Schedule,

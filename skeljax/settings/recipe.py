@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule
+from skeljax.settings import Augmentation, Fisher, Inputs, Network, Reading, Schedule, Segmentation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Run:
     precision: str = "auto"
     fisher: Fisher | None = None
     parent: str = ""  # an earlier run whose weights it starts from
+    segmentation: Segmentation | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,9 +5,14 @@ from skeljax.runtime.hardware import Hardware
 from skeljax.settings.recipe import Run
 from skeljax.tasks.classification import Classification
 from skeljax.tasks.fisher import FisherClassification
+from skeljax.tasks.segmentation import FrameClassification
 
 Task = Classification  # Every task derives from it, and overrides what it does otherwise.
-TASKS = {"classification": Classification, "fisher": FisherClassification}
+TASKS = {
+    "classification": Classification,
+    "fisher": FisherClassification,
+    "segmentation": FrameClassification,
+}
 
 
 def task_of(run: Run, hardware: Hardware) -> Task:

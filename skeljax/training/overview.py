@@ -17,13 +17,14 @@ def devices() -> str:
 
 
 def describe(recipe: Recipe, dataset: Dataset, programs: Sequence[TrainStep], workdir: Path) -> str:
-    shape, scored = dataset.shape, "validation" if recipe.validation else "test"
+    shape, unit = dataset.shape, dataset.unit
+    scored = "validation" if recipe.validation else "test"
     watched = len(dataset.validation) if recipe.keep_best or not recipe.validation else 0
     lines = [
         f"Data: {dataset.name}, {len(dataset.classes):,} classes, {len(dataset.train):,} training "
-        f"clips and {len(dataset.test):,} {scored} clips, {shape.dimensions}-D, on the skeleton "
+        f"{unit} and {len(dataset.test):,} {scored} {unit}, {shape.dimensions}-D, on the skeleton "
         f"{shape.skeleton.name} ({len(shape.skeleton)} joints).",
-        *([f"  {watched:,} more clips are for validation during training."] if watched else []),
+        *([f"  {watched:,} more {unit} are for validation during training."] if watched else []),
         *(f"  {note}" for note in dataset.notes),
         f"Job: {recipe.name}, {recipe.description}, seed {recipe.seed}, on {devices()}, "
         f"in {workdir}.",

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from skeljax.data.catalogue import Catalogue
-from skeljax.data.datasets import custom, demo, kinetics, ntu, nw_ucla, penn_action, sbu, utd_mhad
+from skeljax.data.datasets import (
+    custom,
+    demo,
+    kinetics,
+    ntu,
+    nw_ucla,
+    penn_action,
+    precog,
+    sbu,
+    utd_mhad,
+)
 from skeljax.settings import Reading
 
 DATASETS: dict[str, Callable[[Path | None, Reading, int], Catalogue]] = {
@@ -15,5 +25,6 @@ DATASETS: dict[str, Callable[[Path | None, Reading, int], Catalogue]] = {
     "nw_ucla": nw_ucla.catalogue,
     "penn_action": penn_action.catalogue,
     "sbu": sbu.catalogue,
+    "precog": precog.catalogue,
     "custom": custom.catalogue,
 }

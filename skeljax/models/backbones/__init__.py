@@ -7,6 +7,7 @@ from skeljax.models.backbone import Backbone
 from skeljax.models.backbones.ctrgcn import CTRGCN
 from skeljax.models.backbones.dgstgcn import DGSTGCN
 from skeljax.models.backbones.efficientgcn import EfficientGCN, ExpandedLayer, SandglassLayer
+from skeljax.models.backbones.motiongcn import MotionGCN
 from skeljax.models.backbones.protogcn import ProtoGCN
 from skeljax.models.backbones.stgcn import STGCN
 from skeljax.models.backbones.stgcnpp import STGCNPlusPlus
@@ -24,6 +25,7 @@ BACKBONES: dict[str, Backbone] = {
     "ctrgcn": CTRGCN,
     "dgstgcn": DGSTGCN,
     "protogcn": ProtoGCN,
+    "motiongcn": MotionGCN,
 }
 
 
