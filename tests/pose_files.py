@@ -120,3 +120,39 @@ def saved(path, content):
     else:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def damaged(whole, count, seed=0):
+    """So many copies of a file's content, each with a token in place of some of its bytes."""
+    rng = np.random.default_rng(seed)
+    tokens = [
+        b"",
+        *(bytes([byte]) for byte in b',;."[]{}\n\t #-9x\0\xff'),
+        b"1e99",
+        b"null",
+        b"9" * 30,
+    ]
+    for _ in range(count):
+        start = int(len(whole) * rng.random() ** 2)
+        token, length = tokens[rng.integers(len(tokens))], rng.choice([0, 1, 8, 10**6])
+        yield whole[:start] + token + whole[start + length :]
+
+
+def trc(poses, names=COCO.joints):
+    """Of [T, V, 3], with empty cells where a marker was lost."""
+    rows = [
+        ["PathFileType", 4, "(X/Y/Z)", "walk.trc"],
+        ["DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units"],
+        [120, 120, len(poses), len(names), "mm"],
+        ["Frame#", "Time", *(cell for name in names for cell in (name, "", ""))],
+        ["", "", *(f"{axis}{n + 1}" for n in range(len(names)) for axis in "XYZ")],
+        [],
+        *([n + 1, f"{5 + n / 120:.3f}", *pose.ravel()] for n, pose in enumerate(poses)),
+    ]
+    return csv_text(rows).replace(",", "\t").replace("nan", "")
+
+
+def yolo(people, after=""):
+    """One frame's file, from poses in pixels."""
+    poses = np.float32(people) / np.float32([2000, 2000, 1])
+    return "".join(f"0 0.5 0.5 0.2 0.6 {' '.join(map(str, p.ravel()))}{after}\n" for p in poses)

@@ -31,7 +31,8 @@ def clips_from_arrays(
                 found[index], dimensions = cleaned, dimensions or clip.joints.shape[-1]
     if not found:
         raise UserError("Nobody is seen in any of the clips.")
-    empty = Repaired(cleaning.nobody(layout, found[min(found)].clip.joints.shape[-1]), ())
+    first = found[min(found)].clip
+    empty = Repaired(cleaning.nobody(first.skeleton, first.joints.shape[-1]), ())
     return [found.get(index, empty) for index in range(len(arrays))]
 
 

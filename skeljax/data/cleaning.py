@@ -12,6 +12,7 @@ from skeljax.data.catalogue import Repaired
 from skeljax.data.flaws import Flaws, find_flaws
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
+from skeljax.skeleton.parts import part_of
 
 PADDING = "empty frames at the ends"
 FALSE_PEOPLE = "sightings of false people"
@@ -69,11 +70,19 @@ def clean(read: Clip | Repaired, reading: Reading, in_place: bool = False) -> Re
     if flat and not reading.axes and conventions.has_image_depth(clip):
         clip = conventions.without_depth(clip)
         phrases.append(IMAGE_DEPTH)
+    clip = cut(clip, reading)
     if reading.repair:
         clip, counts = repair(clip, in_place=in_place)
         phrases += [f"{kind}: {count}" for kind, count in counts.items()]
     matrix, up = conventions.stated_axes(clip, reading)
     return Repaired(conventions.transformed(clip, reading.scale * matrix, up), phrases)
+
+
+def cut(clip: Clip, reading: Reading) -> Clip:
+    """The clip with only the joints that the settings keep."""
+    if not reading.joints or not clip.joints.any():
+        return clip
+    return clip.on(part_of(clip.skeleton, reading.joints))
 
 
 def nobody(skeleton: Skeleton, dimensions: int) -> Clip:

@@ -79,8 +79,8 @@ class Conformer:
             return Conformed(cleaning.nobody(shape.skeleton, shape.dimensions), {}, (), upright)
         flat = self.flattened(clip, stated)
         notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
-        clip, repairs = self._repaired(flat, stated, notes)
-        image_depth = conventions.has_image_depth(clip)
+        image_depth = conventions.has_image_depth(flat)
+        clip, repairs = self._repaired(self._cut(flat), stated, notes)
         matrix, scale, up = self.axes(clip, stated)
         if not np.array_equal(matrix, np.eye(matrix.shape[1])):
             notes.append(f"Its axes were taken as {','.join(conventions.axes_name(matrix))}.")
@@ -119,6 +119,12 @@ class Conformer:
             remedy = " To take two of its axes, name them, as in --axes=x,-y." * (wanted == 2)
             raise UserError(f"it is {dimensions}-D, but the model takes {wanted}-D.{remedy}")
         return clip
+
+    def _cut(self, clip: Clip) -> Clip:
+        """A model of a part of the body takes that part first, as training did."""
+        own = self.spec.shape.skeleton
+        has_part = self.spec.reading.joints and set(own.joints) <= set(clip.skeleton.joints)
+        return clip.on(own) if has_part else clip
 
     def _repaired(
         self, clip: Clip, stated: Conventions, notes: list[str]

@@ -115,8 +115,9 @@ def has_image_depth(clip: Clip) -> bool:
 
 
 def _is_mediapipe(joints: tuple[str, ...]) -> bool:
-    """Whether they are some of the pose's or the hand's joints, or all of them and more."""
-    layouts = (set(builtin_skeletons()[name].joints) for name in ("mediapipe33", "hand21"))
+    """Whether they are some of the pose's or the hands' joints, or all of them and more."""
+    names = ("mediapipe33", "hand21", "holistic75")
+    layouts = (set(builtin_skeletons()[name].joints) for name in names)
     return any(layout >= set(joints) or layout <= set(joints) for layout in layouts)
 
 

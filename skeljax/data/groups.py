@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -51,6 +51,27 @@ def connected(*columns: Sequence[str] | np.ndarray) -> np.ndarray:
 def twins(index: Index) -> np.ndarray:
     """A value that identical clips share. Clips of nobody are alike without being copies."""
     return np.where(index.bodies > 0, index.digests, "")
+
+
+def overlapping(clips: Iterable[np.ndarray]) -> np.ndarray:
+    """A name for arrays [T, ...] that are linked by a shared pair of consecutive frames, or "".
+
+    The two frames must differ and show somebody, since clips may well share padding or a rest pose.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    pairs = []
+    for clip in clips:
+        rows = np.nan_to_num(clip.reshape(len(clip), -1))
+        frames = np.array([hash(row.tobytes()) for row in rows])
+        shown = rows.min(1) < rows.max(1)
+        moves = (frames[1:] != frames[:-1]) & shown[1:] & shown[:-1]
+        pairs.append((3 * frames[1:] + frames[:-1])[moves])
+    owner = np.repeat(np.arange(len(pairs)), list(map(len, pairs)))
+    _, first, same = np.unique(np.concatenate(pairs), return_index=True, return_inverse=True)
+    links = coo_array((np.ones(len(owner)), (owner, owner[first][same])), (len(pairs),) * 2)
+    group = csgraph.connected_components(links, directed=False)[1]
+    return np.where(np.bincount(group)[group] > 1, np.char.add("recording ", group.astype(str)), "")
 
 
 def people_in_names(index: Index) -> np.ndarray:

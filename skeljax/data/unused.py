@@ -24,6 +24,12 @@ def refuse_unused(reading: Reading, clip: Clip, uses: Collection[str] = ()) -> N
             "The setting reading.fps turns the seconds of a CSV index into frames, and does "
             "nothing here. Leave it out. For times in seconds, give `predict` --fps."
         )
+    if reading.columns and "columns" not in uses:
+        raise UserError(
+            "The setting reading.columns lists the columns of tables and flat arrays whose "
+            "headings do not name joints, or renames headings that a table has. It does nothing "
+            "here. Leave it out."
+        )
     if reading.dimensions not in (0, dimensions):
         raise UserError(
             f"The setting reading.dimensions is {reading.dimensions}, but these clips are "

@@ -50,6 +50,14 @@ class Reading:
     keep_copies_together: bool = setting(
         True, "An automatic split keeps each person, and copies such as c1_flip, on one side."
     )
+    joints: tuple[str, ...] = setting(
+        (), "Keeps only these joints or parts, as in arms,hands, or all but some, as in -face."
+    )
+    columns: str = setting(
+        "",
+        "What a table's columns or a flat array's values are, as in time,25*xyzc, or other names "
+        "for its headings, as in Bild=frame.",
+    )
     estimator: str = setting(
         "mediapipe", "What finds the poses in videos: mediapipe, or an extension's."
     )

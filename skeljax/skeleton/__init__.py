@@ -5,14 +5,14 @@ import functools
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from skeljax.errors import UserError
+from skeljax.skeleton.sides import twins_of
 
 MAX_JOINTS = 256
 _LAYOUTS = Path(__file__).with_name("layouts")
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 def joint_key(name: str) -> str:
@@ -28,6 +28,8 @@ class Skeleton:
     name: str = dataclasses.field(compare=False)
     joints: tuple[str, ...]
     parents: tuple[int, ...]
+    # It is stored with a model. One without it knew only the sides that are words of their own.
+    twins: tuple[int, ...] = dataclasses.field(default=(), compare=False)
 
     @classmethod
     def from_tree(cls, name: str, tree: Mapping[str, str | None]) -> "Skeleton":
@@ -52,7 +54,26 @@ class Skeleton:
             raise UserError(
                 f"{name}: the joints must form one tree, with null as the parent of its one root."
             )
-        return cls(name, joints, tuple(parents))
+        return cls(name, joints, tuple(parents), twins_of(joints))
+
+    @classmethod
+    def from_edges(
+        cls, name: str, joints: Sequence[str], edges: Iterable[Sequence[int]]
+    ) -> "Skeleton | None":
+        """A tree within a graph, from its best connected joint. None if there are no edges."""
+        near: list[list[int]] = [[] for _ in joints]
+        for first, second in edges:
+            near[first].append(second)
+            near[second].append(first)
+        if not any(near):
+            return None
+        root = max(range(len(joints)), key=lambda joint: len(near[joint]))
+        parents, reached = {root: root}, [root]
+        for joint in reached:
+            reached += [other for other in near[joint] if other not in parents]
+            parents = dict.fromkeys(near[joint], joint) | parents
+        tree = {joint: joints[parents.get(place, root)] for place, joint in enumerate(joints)}
+        return cls.from_tree(name, tree)
 
     def __len__(self) -> int:
         return len(self.joints)
@@ -79,14 +100,7 @@ class Skeleton:
     @property
     def mirror(self) -> tuple[int, ...]:
         """For each joint, its twin on the other side of the body, or itself."""
-        twins = (
-            "_".join(_OTHER_SIDE.get(word, word) for word in joint.split("_"))
-            for joint in self.joints
-        )
-        return tuple(
-            self.joints.index(twin) if twin in self.joints else joint
-            for joint, twin in enumerate(twins)
-        )
+        return self.twins or twins_of(self.joints, within_words=False)
 
     def only(self, joints: Collection[str]) -> "Skeleton":
         """The tree of some joints, each joined to its nearest ancestor among them."""

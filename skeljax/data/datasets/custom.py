@@ -9,12 +9,12 @@ import numpy as np
 
 from skeljax.data import groups
 from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
-from skeljax.data.datasets import labelled, processed
+from skeljax.data.datasets import class_folders, labelled, processed, stacked
 from skeljax.data.datasets.labelled import Labelled
 from skeljax.data.datasets.own_clips import ClipReader
 from skeljax.data.labels import name_key, natural, number_classes
 from skeljax.data.own_split import check_folds, own_split
-from skeljax.data.readers import openpose
+from skeljax.data.readers import formats, frame_folders
 from skeljax.data.sources import SourceFile, find_files
 from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
@@ -68,25 +68,31 @@ def _find(
     files = [file for file in everything if not file.member]
     if not files:
         raise UserError(f"{source}: holds no file to read. If the data is zipped, unpack it.")
+    if arrays := stacked.find(source, files):
+        list_arrays = partial(stacked.listing, arrays, reading, expected)
+        return Catalogue("custom", arrays, list_arrays, version=version, uses=["columns"]), []
     if bundle := processed.find(source, files):
         list_bundle = partial(processed.listing, bundle, reading, expected)
         uses = ["split"] if bundle.producer == "pyskl" else []
         return Catalogue("custom", bundle.files, list_bundle, version=version, uses=uses), []
     ignored: dict[str, str] = {}
-    if indexes := labelled.find_indexes(source, files):
-        clips = labelled.from_indexes([Path(index.path) for index in indexes], reading)
+    if indexes := labelled.find_indexes(source, files, reading, expected):
+        clips = labelled.from_indexes([Path(index.path) for index in indexes], reading, expected)
     elif source.is_file():
         raise UserError(
             f"{source}: is not a dataset. Give a folder with a folder for each class, a CSV index, "
-            "a pyskl .pkl, ST-GCN's train_data.npy or a CTR-GCN .npz."
+            "a table with a class column, arrays called X and y, or another library's dataset."
         )
     else:
-        clips, ignored = labelled.from_folders(source, files, reading)
+        clips, ignored = class_folders.find(source, files, reading)
         archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         version += repr(ignored)
     list_clips = partial(_listing, clips, ignored, reading, expected)
     uses = ["fps"] if any(clip.span.in_seconds and not clip.span.fps for clip in clips) else []
+    paths = dict.fromkeys([*(clip.path for clip in clips), *(Path(i.path) for i in indexes)])
+    if reading.columns and any(formats.takes_columns(path, reading) for path in paths):
+        uses.append("columns")
     files = indexes + _files_of(clips)
     return Catalogue("custom", files, list_clips, version=version, uses=uses), clips
 
@@ -123,8 +129,11 @@ def _split(
 def _files_of(clips: Sequence[Labelled]) -> list[SourceFile]:
     files = []
     for path, name in {clip.path: clip.name for clip in clips}.items():
-        frames = openpose.frame_files(path) if path.is_dir() else [""]
-        files += [SourceFile.on_disk(path / frame, f"{name}/{frame}") for frame in frames]
+        if path.is_dir():
+            frames = frame_folders.frame_files(path)
+            files += [SourceFile.on_disk(frame, f"{name}/{frame.name}") for frame in frames]
+        else:
+            files.append(SourceFile.on_disk(path, f"{name}/"))
     return files
 
 

@@ -1,9 +1,8 @@
-"""Which clips a user has, and their labels: from class folders, an index or a class column."""
+"""Which clips a user has, and their labels: from an index, or from a table's class column."""
 
 import collections
 import math
 import os
-import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -12,20 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from skeljax.data.datasets.spans import Span, SpanColumns
-from skeljax.data.groups import COPY_MARK, PEOPLE
+from skeljax.data.groups import PEOPLE
 from skeljax.data.labels import composed, is_missing
-from skeljax.data.readers import formats, mediapipe, runs
-from skeljax.data.readers.table import Table, column_key
+from skeljax.data.readers import description, formats, headers, pose_rows, runs, sheets
+from skeljax.data.readers.blocks import blocks
+from skeljax.data.readers.columns import LABEL, PERSON, has_poses, is_wide
+from skeljax.data.readers.headers import PoseTable
+from skeljax.data.readers.table import NoHeaderError, Table, column_key
 from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
 
 SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "eval"), "validation"),
 }
-_FILE = ("file", "filename", "filepath", "path", "clip", "video")
+_FILE = ("file", "filename", "filepath", "path", "clip", "video", "mediafile", "mediafilename")
+_BODY = ("body", "bodyid", "track", "trackid")
 _TAKE = tuple(
     noun + end
     for noun in (*_FILE, "take", "sequence", "seq", "sample", "trial", "recording")
@@ -38,11 +42,10 @@ _SUBJECT_TOO = (
     *(f"id{noun}" for noun in PEOPLE),
     *("pid", "uid", "sid", "individual", "individualid"),
 )
-_NOT_POSES = re.compile(r".*\.(mp4|avi|mov|mkv|webm|jpe?g|png|gif|md|ini|py|ipynb)", re.IGNORECASE)
 
 
 class Labelled(NamedTuple):
-    path: Path  # a file, or a folder of OpenPose frames
+    path: Path  # a file, or a folder with a file for each frame
     name: str  # the path below the source
     label: str
     side: str = ""
@@ -51,6 +54,7 @@ class Labelled(NamedTuple):
     row: str = ""  # where an index lists it, or a table holds it
     lines: tuple[int, int] | None = None  # the first and the last, in a table of several clips
     take: str = ""  # the recording that such a table says it is from
+    body: str = ""  # whose action it is, by the pose file's own name or id
 
     @property
     def id(self) -> str:
@@ -66,63 +70,40 @@ class Labelled(NamedTuple):
         return f"{self.path} ({self.row})" if self.row else str(self.path)
 
 
-def from_folders(
-    source: Path, files: list[SourceFile], reading: Reading
-) -> tuple[list[Labelled], dict[str, str]]:
-    """The clips in [SIDE/]CLASS/[SUBJECT/]CLIP, and why other files are left out."""
-    tops = {file.name.split("/")[0].lower() for file in files if "/" in file.name}
-    sided = "train" in map(SIDES.get, tops) or (bool(tops) and tops <= SIDES.keys())
-    clips: dict[str, Labelled] = {}
-    ignored = {}
-    names = [PurePosixPath(file.name) for file in files]
-    readable = {name.with_suffix("") for name in names if _is_readable(name)}
-    are_frames: dict[PurePosixPath, bool] = {}
-    for file, name in zip(files, names, strict=True):
-        ending = name.suffix.lower()
-        if _NOT_POSES.fullmatch(file.name) or (len(name.parts) == 1 and ending == ".json"):
-            continue
-        # Poses in a format that is not read are refused, unless they are here in another too.
-        lost = (
-            ending in formats.UNREAD and name.with_suffix("") not in readable and "/" in file.name
-        )
-        if not (_is_readable(name) or lost):
-            ignored[file.name] = "not in a format of poses that can be read"
-            continue
-        side = SIDES.get(name.parts[0].lower(), "") if sided else ""
-        if ending == ".json" and len(name.parts) > 2 + sided:
-            if not are_frames.get(name.parent):
-                are_frames[name.parent] = _is_openpose_frame(file)
-            name = name.parent if are_frames[name.parent] else name
-        folders = name.parts[sided:-1]
-        if not folders or (sided and not side):
-            place = "train/CLASS/ or test/CLASS/" if sided else "a folder named after its class"
-            raise UserError(f"{file}: is not in {place}. Move it there, or out of {source}.")
-        inner = folders[1:]
-        if reading.keep_copies_together:
-            inner = tuple(folder for folder in inner if not COPY_MARK.fullmatch(folder))
-        subject = inner[0] if inner else ""
-        clips[str(name)] = Labelled(source / name, str(name), folders[0], side, subject)
-    if not clips:
-        example = f" ({min(ignored)} is {ignored[min(ignored)]})" if ignored else ""
-        raise UserError(
-            f"{source}: holds no clip{example}. It needs a folder for each class, with a "
-            f"{', '.join(formats.ENDINGS[:4])} file or an OpenPose folder for each clip."
-        )
-    return _without_lone_subject(list(clips.values())), ignored
+class LabelledRows(NamedTuple):
+    """One recording in a table of poses with a class column. Arrays have an entry for each row."""
+
+    recording: Labelled  # without a label
+    frames: np.ndarray  # on the scale of its clips' `start` and `step`
+    labels: np.ndarray  # text, which is "" where there is none
+    bodies: np.ndarray  # the cells of a person column, or ""
 
 
-def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
-    """The source's CSV index, its train.csv and test.csv, or its tables with a class column."""
-    tables = [file for file in files if re.fullmatch(r"[^/]*\.[ct]sv", file.name, re.IGNORECASE)]
+def find_indexes(
+    source: Path,
+    files: list[SourceFile],
+    reading: Reading | None = None,
+    expected: Skeleton | None = None,
+) -> list[SourceFile]:
+    """The source's index, its train.csv and test.csv, or its tables with a class column."""
+    tables = [
+        file
+        for file in files
+        if "/" not in file.name and PurePosixPath(file.name).suffix.lower() in sheets.ENDINGS
+    ]
+    plain = [file for file in tables if file.name.lower().endswith((".csv", ".tsv"))]
     indexes: list[SourceFile] = []
     of_poses: list[SourceFile] = []
     errors = []
-    for file in tables:
+    for file in plain or tables:
         try:
-            table = open_labelled(Path(file.path))
-            (of_poses if mediapipe.has_poses(table.header) else indexes).append(file)
+            table = open_labelled(Path(file.path), reading or Reading(), expected)
+            (of_poses if isinstance(table, PoseTable) else indexes).append(file)
         except UserError as error:
-            errors.append(f"{file}: {error} A table beside the class folders must be an index.")
+            if source.is_file() or not any("/" in other.name for other in files):
+                errors.append(f"{file}: {error}")
+            elif plain:  # Text files and workbooks may be notes.
+                errors.append(f"{file}: {error} A table beside the class folders must be an index.")
     if errors and not indexes:
         raise UserError(errors[0])
     if len(indexes) > 1 and any(file.stem.lower() not in SIDES for file in indexes):
@@ -130,35 +111,67 @@ def find_indexes(source: Path, files: list[SourceFile]) -> list[SourceFile]:
             f"{source}: both {indexes[0].name} and {indexes[1].name} are indexes. Give the one to "
             "use as --source."
         )
-    inner = [f for f in files if "/" in f.name and _is_readable(PurePosixPath(f.name))]
+    endings = tuple(set(formats.ENDINGS) - {".txt", ".pkl", ".h5"})  # which may be anything
+    inner = [file for file in files if "/" in file.name and file.name.lower().endswith(endings)]
     if of_poses and inner and not indexes:
         raise UserError(
             f"{source}: holds both a table of labelled poses, {of_poses[0].name}, and files such "
-            f"as {inner[0].name}. Give the table as --source, or move it away."
+            f"as {inner[0].name}. Give the table, or their folder, as --source."
         )
     return indexes or of_poses
 
 
-def from_indexes(paths: Sequence[Path], reading: Reading) -> list[Labelled]:
-    """Rows without a split take it from the name of their index, if that is train.csv or so."""
+def from_indexes(
+    paths: Sequence[Path], reading: Reading, expected: Skeleton | None = None
+) -> list[Labelled]:
+    """The clips of indexes that list each one once."""
     clips: dict[str, Labelled] = {}
     for path in paths:
-        with errors_at(path):
-            table = open_labelled(path)
-            subject = table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
-            columns = [table.column(*runs.LABEL), table.column(*_SIDE), subject]
-            listed = _runs if mediapipe.has_poses(table.header) else _listed
-            for clip in listed(path, table, columns):
-                if (other := clips.setdefault(clip.id, clip)) is not clip:
-                    raise table.error(f"{clip.id} is listed again, after {other.row}. Remove one.")
+        for clip in listed(path, reading, expected):
+            if (other := clips.setdefault(clip.id, clip)) is not clip:
+                raise UserError(
+                    f"{path}: {clip.row.split(' of ')[0]}: {clip.id} is listed again, after "
+                    f"{other.row}. Remove one."
+                )
     if not clips:
         raise UserError(f"{paths[0]}: lists no clip.")
     if len(sides := {bool(clip.side): clip for clip in clips.values()}) > 1:
         raise UserError(f"{sides[False].origin}: has no split. Fill it in for all rows or none.")
-    return _without_lone_subject(list(clips.values()))
+    return without_lone_subject(list(clips.values()))
 
 
-def _without_lone_subject(clips: list[Labelled]) -> list[Labelled]:
+def listed(path: Path, reading: Reading, expected: Skeleton | None = None) -> list[Labelled]:
+    """An index's rows as they are, or the runs of a class in a table of poses.
+
+    Rows without a split take it from the name of their table, if that is train.csv or so.
+    """
+    with errors_at(path):
+        table = open_labelled(path, reading, expected)
+        if isinstance(table, PoseTable):
+            return _clips_in(path, table, reading)
+        return list(_rows_of_index(path, table, reading))
+
+
+def labelled_rows(
+    path: Path, reading: Reading, expected: Skeleton | None = None
+) -> Iterator[LabelledRows]:
+    """The whole recordings in a table of poses with a class column, with each row's class."""
+    with errors_at(path):
+        poses = headers.open_poses(path, reading, expected)
+        keys = poses.table.column(*LABEL), poses.table.column(*PERSON)
+        chosen = poses.columns.select(reading, expected) if is_wide(poses.table.header) else None
+        for recording in list(_runs(path, poses, reading, None)):
+            assert recording.lines
+            part = poses.part(*recording.lines)
+            timed = pose_rows.timeline_of(part, chosen)
+            rows = [
+                (timed.frames(block), *(block.cells(key).each(_filled, object) for key in keys))
+                for block in blocks(part.table, [*part.clocks, *keys])
+            ]
+            yield LabelledRows(recording, *map(np.concatenate, zip(*rows, strict=True)))
+
+
+def without_lone_subject(clips: list[Labelled]) -> list[Labelled]:
     """Data of one person can only be split by clip."""
     alone = len({clip.subject for clip in clips}) == 1
     return [clip._replace(subject="") for clip in clips] if alone else clips
@@ -202,57 +215,84 @@ def overlap_notes(clips: Sequence[Labelled | None], test: np.ndarray) -> list[st
     ]
 
 
-def _is_readable(name: PurePosixPath) -> bool:
-    """Text files are notes, apart from SBU's skeleton_pos.txt."""
-    ending = name.suffix.lower()
-    return ending in formats.ENDINGS and (ending != ".txt" or "skeleton" in name.stem)
-
-
-def _is_openpose_frame(file: SourceFile) -> bool:
-    with errors_at(file):
-        return file.size < 1 << 20 and bool(re.search(rb'(?i)"people"\s*:', file.read()))
-
-
-def open_labelled(path: Path) -> Table:
+def open_labelled(
+    path: Path, reading: Reading, expected: Skeleton | None = None
+) -> Table | PoseTable:
     """An index, or a table of poses with a class column."""
 
     def is_header(cells: list[str]) -> bool:
+        cells = description.renamed(cells, reading.columns)
         keys = set(map(column_key, cells))
-        return not keys.isdisjoint(runs.LABEL) and (
-            not keys.isdisjoint(_FILE) or mediapipe.has_poses(cells)
+        return has_poses(cells) or not (keys.isdisjoint(LABEL) or keys.isdisjoint(_FILE))
+
+    try:
+        table = Table(path, is_header, "the columns file and label, or with poses and a label")
+        table.header = description.renamed(table.header, reading.columns)
+        if not has_poses(table.header):
+            return table
+        poses = headers.open_poses(path, reading, expected)
+    except NoHeaderError as error:
+        try:
+            poses = headers.open_poses(path, reading, expected)
+        except NoHeaderError:
+            raise error from None
+    if poses.table.column(*LABEL) is None:
+        raise UserError(
+            "holds poses, but no column called class or label. Name that column with "
+            f"{description.SETTING}=HEADING=class, or keep each clip in its class's folder."
         )
+    return poses
 
-    return Table(path, is_header, "the columns file and label, or with poses and a label")
+
+def _subject_column(table: Table, reading: Reading) -> int | None:
+    return table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
 
 
-def _listed(index: Path, table: Table, columns: list[int | None]) -> Iterator[Labelled]:
-    file, spans = table.column(*_FILE), SpanColumns(table)
+def _rows_of_index(index: Path, table: Table, reading: Reading) -> Iterator[Labelled]:
+    columns = [table.column(*names) for names in (_FILE, LABEL, _SIDE, _BODY)]
+    columns, spans = [*columns, _subject_column(table, reading)], SpanColumns(table)
     for row in table:
-        name, label, side, subject = (table.cell(row, column) for column in (file, *columns))
+        name, label, side, body, subject = (table.cell(row, column) for column in columns)
         if not name or is_missing(label):
             raise table.error(f"the {'label' if name else 'file'} is empty.")
         side, span = _side(index, side, table.line), spans.span(row)
-        name = str(PurePosixPath(name.replace("\\", "/")))
-        spellings = (name, composed(name), unicodedata.normalize("NFD", name))
-        path = next(filter(os.path.exists, (index.parent / each for each in spellings)), None)
-        if path is None:
+        if not (found := _located(index, PurePosixPath(name.replace("\\", "/")))):
             raise table.error(f"no file {name!r:.200}. Paths start from the folder of the index.")
         place = f"line {table.line} of {index.name}"
-        yield Labelled(path, name, label, side, _subject(subject), span, place)
+        yield Labelled(*found, label, side, _filled(subject), span, place, body=_filled(body))
 
 
-def _runs(path: Path, table: Table, columns: list[int | None]) -> list[Labelled]:
+def _located(index: Path, name: PurePosixPath) -> tuple[Path, str] | None:
+    """A listed file, and its name. For a video that is not there, its poses may be."""
+    names = [name]
+    if name.suffix.lower() in formats.VIDEOS:
+        # Annotation tools write the path that the video had on the annotator's computer.
+        stems = [name, PurePosixPath(name.name)]
+        names = [stem.with_suffix(end) for stem in stems for end in (name.suffix, *formats.ENDINGS)]
+    for each in map(str, names):
+        for spelling in (each, composed(each), unicodedata.normalize("NFD", each)):
+            if os.path.exists(path := index.parent / spelling) and path != index:  # noqa: PTH110
+                return path, each
+    return None
+
+
+def _runs(path: Path, poses: PoseTable, reading: Reading, label: int | None) -> Iterator[Labelled]:
+    table = poses.table
+    subject, take = _subject_column(table, reading), table.column(*_TAKE)
+    # A person column tells apart the bodies in a frame, and an image column the frames.
+    subject = None if subject == table.column(*PERSON) else subject
+    take = None if take == poses.clocks.image else take
+    for run in runs.runs(poses, [label, table.column(*_SIDE), subject, take]):
+        name, side, who, recording = run.cells
+        clip = Labelled(path, path.name, name, _side(path, side, run.first), _filled(who))
+        place = f"lines {run.first} to {run.last}"
+        yield clip._replace(row=place, lines=(run.first, run.last), take=recording)
+
+
+def _clips_in(path: Path, poses: PoseTable, reading: Reading) -> list[Labelled]:
     """Rows without a class belong to no clip."""
-    if columns[2] == table.column(*mediapipe.PERSON):
-        columns = [*columns[:2], None]  # that column tells apart the bodies in a frame
-    clips = []
-    for (label, side, subject, take), first, last in runs.runs(
-        table, [*columns, table.column(*_TAKE)]
-    ):
-        if not is_missing(label):
-            clip = Labelled(path, path.name, label, _side(path, side, first), _subject(subject))
-            place = f"lines {first} to {last}"
-            clips.append(clip._replace(row=place, lines=(first, last), take=take))
+    found = _runs(path, poses, reading, poses.table.column(*LABEL))
+    clips = [clip for clip in found if not is_missing(clip.label)]
     if 2 * sum(clip.lines[0] == clip.lines[1] for clip in clips if clip.lines) > len(clips):
         raise UserError(
             "most of its rows differ from the next in class or recording, so they are still poses "
@@ -267,5 +307,5 @@ def _side(table: Path, cell: str, line: int) -> str:
     return SIDES.get((cell or table.stem).lower(), "")
 
 
-def _subject(cell: str) -> str:
+def _filled(cell: str) -> str:
     return "" if is_missing(cell) else composed(cell)

@@ -7,15 +7,22 @@ from pathlib import Path
 
 from skeljax.core.clip import Clip
 from skeljax.data import cleaning
-from skeljax.data.datasets.labelled import Labelled, open_labelled
-from skeljax.data.readers import formats
+from skeljax.data.datasets.labelled import Labelled
+from skeljax.data.readers import formats, headers
 from skeljax.data.readers.recording import NobodyError
-from skeljax.data.readers.table import Table
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
 
 _SAMPLED = 5  # files that decide which skeleton is the usual one
+
+
+def whole_or_empty(pieces: Iterator[Clip]) -> Clip:
+    """Consecutive clips as one. If nobody was found, it is given the other clips' layout later."""
+    try:
+        return formats.whole(pieces)
+    except NobodyError:
+        return cleaning.nobody(load_skeleton("coco17"), 2)
 
 
 class ClipReader:
@@ -26,21 +33,21 @@ class ClipReader:
     ) -> None:
         self._reading, self._expected = reading, expected
         self._path: Path | None = None  # the file that is open
-        self._table: Table
+        self._table: headers.PoseTable
         self._first: Clip
         self._rest: Iterator[Clip]
         self._held: list[tuple[int, Clip]]  # (position, piece)
         self._usual = self._usual_layout(clips)
 
     def read(self, wanted: Labelled) -> Clip:
+        clip = None
         try:
-            clip = formats.whole(self._pieces(wanted))
-        except NobodyError:
-            self._path = None
-            return cleaning.nobody(load_skeleton("coco17"), 2)  # it is given the others' layout
-        except UserError:
-            self._path = None
-            raise
+            clip = whole_or_empty(self.pieces(wanted))
+        finally:
+            if clip is None or not clip.joints.any():
+                self._path = None  # The file may have been left anywhere.
+        if not clip.joints.any():
+            return clip
         dimensions, usual = clip.joints.shape[-1], self._usual
         if usual and usual != (clip.skeleton, dimensions):
             raise UserError(
@@ -55,20 +62,24 @@ class ClipReader:
         seen: collections.Counter[tuple[Skeleton, int]] = collections.Counter()
         for wanted in firsts[:: max(len(firsts) // _SAMPLED, 1)]:
             with contextlib.suppress(UserError):  # it is reported when its turn comes
-                clip = next(self._pieces(wanted))
+                clip = next(self.pieces(wanted))
                 seen[clip.skeleton, clip.joints.shape[-1]] += 1
         self._path = None
         return max(seen, key=seen.__getitem__, default=None)
 
-    def _pieces(self, wanted: Labelled) -> Iterator[Clip]:
+    def pieces(self, wanted: Labelled, individuals: Sequence[str] = ()) -> Iterator[Clip]:
+        """A clip in consecutive parts. `individuals` is as in `formats.chunks`, for no span."""
+        reading, expected = self._reading, self._expected
         if wanted.lines:
             if wanted.path != self._path:
-                self._path, self._table = wanted.path, open_labelled(wanted.path)
+                self._table = headers.open_poses(wanted.path, reading, expected)
+                self._path = wanted.path
             part = self._table.part(*wanted.lines)
-            return formats.table_chunks(part, self._reading, self._expected)
-        if str(wanted.span):
-            return self._span(wanted)
-        return formats.chunks(wanted.path, self._reading, self._expected)
+            yield from formats.table_chunks(part, reading, expected, individuals)
+        elif str(wanted.span):
+            yield from self._span(wanted)
+        else:
+            yield from formats.chunks(wanted.path, reading, expected, individuals=individuals)
 
     def _span(self, wanted: Labelled) -> Iterator[Clip]:
         if wanted.path != self._path or wanted.span.places(self._first)[0] < self._held[0][0]:

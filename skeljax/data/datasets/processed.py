@@ -15,7 +15,7 @@ from skeljax.data.catalogue import Entry, Listing
 from skeljax.data.datasets.labelled import SIDES
 from skeljax.data.datasets.published import facts
 from skeljax.data.labels import number_classes
-from skeljax.data.readers import arrays, bodies, layout
+from skeljax.data.readers import arrays, bodies, layout, mmaction
 from skeljax.data.readers.documents import within
 from skeljax.data.readers.npz import Member
 from skeljax.data.sources import SourceFile, find_files
@@ -127,7 +127,7 @@ def _pyskl(path: Path, split: str | None, scoring: bool) -> list[Row]:
                     raise UserError("its poses are in another file, which is not supported.")
                 name = str(entry["frame_dir"])
                 label, scores = _label(entry["label"]), entry.get("keypoint_score")
-                values = partial(_keypoints, entry["keypoint"], scores)
+                values = partial(mmaction.keypoints, entry["keypoint"], scores)
             if not sides or name in sides:
                 rows.append(Row(name, label, sides.get(name, ""), path, values, scores is not None))
         if absent := sides.keys() - {row.name for row in rows}:
@@ -156,20 +156,6 @@ def _chosen_split(parts: dict[str, Any], wanted: str, scoring: bool) -> dict[str
                 raise UserError(f"{name} is both a training clip and held out.")
             sides[name] = min(sides[name], side)  # in both test and validation, it is a test clip
     return sides
-
-
-def _keypoints(joints: Any, scores: Any) -> np.ndarray:
-    with within("its keypoint"):
-        values = np.asarray(joints, np.float32)
-        if (
-            values.ndim != 4
-            or not 2 <= values.shape[-1] <= 3 + (scores is None)
-            or not values.shape[1]
-        ):
-            raise UserError(f"the shape {values.shape} is not [bodies, frames, joints, values].")
-        if scores is None:
-            return values
-        return np.concatenate([values, np.asarray(scores, np.float32)[..., None]], -1)
 
 
 def _st_gcn(data: Path, label_file: Path) -> list[Row]:

@@ -13,13 +13,13 @@ __all__ = ["read_chunks", "read_clip"]
 
 
 def read_clip(path: str | Path, reading: Reading, expected: Skeleton | None = None) -> Clip:
-    """A whole file, or a folder of OpenPose frames.
+    """A whole file, or a folder with a file for each frame.
 
     `expected` is a model's skeleton. It settles which layout a file has if the file leaves that
     open. The clip may still have another, which `Clip.on` maps.
     """
     with errors_at(path):
-        formats.refuse_several_clips(Path(path))
+        formats.refuse_several_clips(Path(path), reading, expected)
         return formats.whole(formats.chunks(Path(path), reading, expected))
 
 

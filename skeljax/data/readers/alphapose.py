@@ -16,4 +16,4 @@ def read(document: list[Any]) -> Recording:
     numbers = frame_numbers(images)
     detections = [Detection(number, *each) for number, each in zip(numbers, found, strict=True)]
     detections.sort(key=lambda detection: detection.frame)
-    return Recording(detections, written=("coco17", "hand21"))
+    return Recording(detections, written=("coco17", "hand21", "halpe26", "wholebody133"))

@@ -1,22 +1,22 @@
-"""NumPy arrays of [frames, joints, values] or [bodies, frames, joints, values]."""
+"""NumPy arrays: [frames, joints, values], with bodies before those, or as flat rows."""
 
 import dataclasses
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skeljax.core.clip import Clip
-from skeljax.data.readers import bodies, layout, tracking
+from skeljax.data.readers import bodies, flat, layout, tracking
 from skeljax.data.readers.recording import MAX_PEOPLE, PIECE_FRAMES, NobodyError
+from skeljax.data.readers.recording import pieces as pieces_of
+from skeljax.data.readers.values import dimensions_of
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
-PIXELS = 20  # coordinates beyond this are pixels or millimetres, not metres or image fractions
-MAX_CONFIDENCE = 1.25  # heat-map peaks overshoot 1 a little
 _CROWD = 8  # more bodies than this in an array are taken for clips
 _SAME_PLACE = 0.3  # body sizes
 NPY_ERRORS = (ValueError, EOFError, OverflowError, SyntaxError, TypeError, tokenize.TokenError)
@@ -34,9 +34,9 @@ def clip_from_array(
     `dimensions` tells the middle two apart where the data does not. `confidence` may instead be
     given by itself, as [T, V] or [M, T, V]. A joint of confidence 0 is unseen.
     """
-    values = _four_axes(_numbers(array))
+    values = _four_axes(numbers(array))
     if confidence is not None:
-        scores = _numbers(confidence)
+        scores = numbers(confidence)
         return _clip(values, skeleton, scores[None] if scores.ndim == 2 else scores)
     dimensions = dimensions_of(values, dimensions)
     return split_values(values[..., : _width(values, dimensions)], skeleton, dimensions)
@@ -82,51 +82,39 @@ def split_values(values: np.ndarray, skeleton: Skeleton, dimensions: int) -> Cli
     return _clip(values[..., :dimensions], skeleton, confidence)
 
 
-def dimensions_of(values: np.ndarray, stated: int | None) -> int:
-    """How many of the values on the last axis are coordinates. An evident z always counts."""
-    if stated not in (None, 0, 2, 3):
-        raise UserError(f"--config.reading.dimensions is 2 or 3, not {stated}.")
-    if values.shape[-1] != 3:
-        return min(values.shape[-1], 3)
-    x, y, third = np.ascontiguousarray(np.moveaxis(values, -1, 0))
-    reach = np.maximum(abs(x), abs(y))
-    seen = (reach > 0) & np.isfinite(reach) & np.isfinite(third)
-    if not seen.any():
-        return stated or 3
-    third = third[seen]
-    scores = third[third != -1]  # some estimators mark lost joints so
-    flags = ((scores == 0) | (scores == 1) | (scores == 2)).all()
-    like_confidence = flags or (scores.min() >= 0 and scores.max() <= MAX_CONFIDENCE)
-    if reach[seen].max() <= PIXELS:
-        evident = None if like_confidence else 3
-    elif like_confidence:
-        evident = 2 if third.any() else None
-    else:
-        evident = 3 if abs(third).max() > PIXELS else None
-    span = f"each joint's third value, from {third.min():.3g} to {third.max():.3g},"
-    if (stated, evident) == (3, 2):
-        raise UserError(f"{span} is a confidence, so the poses are 2-D and not 3-D.")
-    if dimensions := evident or stated:
-        return dimensions
-    raise UserError(
-        f"{span} could be a confidence or z. Say which with --config.reading.dimensions=2 (x, y, "
-        "confidence) or --config.reading.dimensions=3 (x, y, z); in Python, with `dimensions`."
-    )
+def is_frame(shape: tuple[int, ...]) -> bool:
+    """Whether an array of that shape is a flat row, or [joints, values]."""
+    return len(shape) == 1 or (len(shape) == 2 and (shape[0] == 1 or shape[1] <= 4))
 
 
-def mapped(path: Path) -> np.ndarray:
-    """A .npy file, not yet read. What is read stays in memory only as long as the array does."""
+def mapped(path: Path, text: bool = False) -> np.ndarray:
+    """A .npy file, not yet read. What is read stays in memory only as long as the array does.
+
+    It must hold numbers, unless it may hold `text`.
+    """
     try:
         array = np.lib.format.open_memmap(path, "r")
     except NPY_ERRORS as error:
         raise UserError(
             f"is not a whole .npy file of numbers ({error!s:.100}). Write it with numpy.save."
         ) from error
-    return _numbers(array)
+    return array if text and array.dtype.kind in "SU" else numbers(array)
 
 
-def read(path: Path, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
-    people, frames, joints, width = _four_axes(mapped(path)).shape
+def read(
+    load: Callable[[], np.ndarray],
+    reading: Reading,
+    expected: Skeleton | None,
+    individuals: Sequence[str] = (),
+) -> Iterator[Clip]:
+    """`load` gives the array anew for each piece, so that a mapped file does not fill memory.
+
+    `individuals` are the numbers of the bodies that are wanted, if some are.
+    """
+    if (array := numbers(load())).ndim == 2 and not is_frame(array.shape):
+        yield from pieces_of(flat.read(load, reading, expected), reading, expected, individuals)
+        return
+    people, frames, joints, width = _four_axes(array).shape
     if people == 3 and width == 2 and reading.dimensions != 2:
         choice = " If it holds three bodies in 2-D, say so with --config.reading.dimensions=2."
         raise UserError(
@@ -137,15 +125,15 @@ def read(path: Path, reading: Reading, expected: Skeleton | None) -> Iterator[Cl
 
     def pieces() -> Iterator[np.ndarray]:
         for start in range(0, frames, PIECE_FRAMES):
-            yield np.array(_four_axes(mapped(path))[:, start : start + PIECE_FRAMES])
+            yield np.array(_four_axes(load())[:, start : start + PIECE_FRAMES])
 
     sample = next((piece for piece in pieces() if (abs(piece[..., :2]) > 0).any()), None)
     if sample is None:
         raise NobodyError
     dimensions = dimensions_of(sample, reading.dimensions)
     width = _width(sample, dimensions)
-    spread = _four_axes(mapped(path))[:, :: 1 + frames // PIECE_FRAMES, :, :dimensions]
-    kept = kept_bodies(spread, reading)
+    spread = _four_axes(load())[:, :: 1 + frames // PIECE_FRAMES, :, :dimensions]
+    kept = list(map(int, individuals)) or kept_bodies(spread, reading)
     for number, piece in enumerate(pieces()):
         clip = split_values(piece[kept, ..., :width], skeleton, dimensions)
         yield dataclasses.replace(clip, start=number * PIECE_FRAMES)
@@ -156,7 +144,7 @@ def _width(values: np.ndarray, dimensions: int) -> int:
     return values.shape[-1] if (values[..., -1] > 0).any() else dimensions
 
 
-def _numbers(array: ArrayLike) -> np.ndarray:
+def numbers(array: ArrayLike) -> np.ndarray:
     try:
         values = np.asarray(array)
     except ValueError as error:
@@ -169,6 +157,11 @@ def _numbers(array: ArrayLike) -> np.ndarray:
 def _four_axes(array: np.ndarray) -> np.ndarray:
     values = array[None] if array.ndim == 3 else array
     if values.ndim != 4 or values.shape[-1] not in (2, 3, 4) or not values.size:
+        if is_frame(array.shape):
+            raise UserError(
+                f"its shape, {array.shape}, is that of one frame at most. Give [frames, joints, "
+                "values], or the folder of a clip's frames."
+            )
         raise UserError(
             f"its shape, {array.shape}, is not [frames, joints, values] or [bodies, frames, "
             "joints, values], with 2 to 4 values a joint."

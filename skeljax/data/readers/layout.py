@@ -1,23 +1,17 @@
 """Works out a file's skeleton from its joints' names, or from their number."""
 
-import functools
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
+from skeljax.data.readers.spellings import plain, spellings, squashed
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, builtin_skeletons, joint_key, load_skeleton
 
 _SETTING = "--config.reading.skeleton"
 _TOO_LONG = 1.3  # times the mean bone of the best tree
-_SYNONYMS = {
-    "spine_base": ("root", "pelvis", "midhip", "hip", "hipcenter"),
-    "spine_mid": ("spine",),
-    "spine_shoulder": ("thorax", "shouldercenter"),
-    "neck": ("neckbase",),
-}
 
 
 def by_count(
@@ -72,17 +66,25 @@ def plausible(written: Sequence[str], poses: np.ndarray) -> list[str]:
 
 
 def by_name(
-    names: Sequence[str], reading: Reading, expected: Skeleton | None = None
+    names: Sequence[str],
+    reading: Reading,
+    expected: Skeleton | None = None,
+    own: Skeleton | None = None,
 ) -> tuple[Skeleton, list[int]]:
-    """The skeleton of named joints, and the place in `names` of each of its joints."""
+    """The skeleton of named joints, and the place in `names` of each of its joints.
+
+    `own` is the tree that the file gives them. It counts if no other is given or built in.
+    """
     given = expected
     if expected is None and reading.skeleton:
         given = load_skeleton(reading.skeleton)
+    usual = plain(names)
+    count = len(names) - usual.count("")
     if given is not None:
-        places = _places(names, given)
-        if len(places) in (len(given), len(names)):
+        places = max(_places(names, given), _places(usual, given), key=len)
+        if len(places) in (len(given), count) and places:
             return _part(given, places)
-    if order := _numbered(names):
+    if not own and (order := _numbered(names)):
         return by_count(len(names), reading, expected), order
     if given is not None and expected is None:
         absent = [joint for joint in given.joints if joint not in places]
@@ -91,46 +93,37 @@ def by_name(
             f"{_listed(names)}."
         )
     for skeleton in sorted(builtin_skeletons().values(), key=len):
-        if len(found := _places(names, skeleton)) == len(names):
+        if len(skeleton) >= count > 1 and len(found := _places(usual, skeleton)) == count:
             return _part(skeleton, found)
     if expected is not None:
         if len(places) < 2:
             raise UserError(f"has the joints {_listed(names)}, not {_listed(expected.joints)}.")
         return _part(expected, places)
+    if own:
+        return _part(own, _places(names, own))
     raise UserError(
         f"no built-in skeleton has the joints {_listed(names)}. Give {_SETTING}=FILE.json, with "
-        f'each joint and its parent: {{"{names[0]}": null, "{names[-1]}": "{names[0]}", ...}}.'
+        f'each joint and its parent: {{"{names[0]:.40}": null, "{names[-1]:.40}": '
+        f'"{names[0]:.40}", ...}}.'
     )
 
 
 def _places(names: Sequence[str], skeleton: Skeleton) -> dict[str, int]:
     """Where each of a skeleton's joints is found among the names, in the skeleton's order."""
-    spelt = {_squashed(name): place for place, name in enumerate(names)}
-    own = {_squashed(joint) for joint in skeleton.joints}
+    spelt = {squashed(name): place for place, name in enumerate(names)}
+    own = {squashed(joint) for joint in skeleton.joints}
     places = {}
     for joint in skeleton.joints:
-        others = [other for other in _spellings(joint) if other not in own]
+        others = spellings(joint)
         if "thorax" in spelt and joint.endswith("_ankle"):  # Human3.6M calls its ankles feet
-            others += [other for other in _spellings(f"{joint[:-5]}foot") if other not in own]
-        for spelling in (_squashed(joint), *others):
+            others += spellings(f"{joint[:-5]}foot")
+        if joint.endswith("_hand_root"):  # hands by themselves begin at the wrists
+            others += spellings(f"{joint[:-9]}wrist")
+        for spelling in (squashed(joint), *(other for other in others if other not in own)):
             if spelling in spelt:
                 places[joint] = spelt.pop(spelling)
                 break
     return places
-
-
-@functools.lru_cache(maxsize=1024)
-def _squashed(name: str) -> str:
-    return joint_key(name).replace("_", "")
-
-
-def _spellings(joint: str) -> tuple[str, ...]:
-    """`left_wrist` is also `LWrist` and `WristLeft`."""
-    side, _, rest = joint.partition("_")
-    if side not in ("left", "right"):
-        return _SYNONYMS.get(joint, ())
-    rest = _squashed(rest)
-    return side + rest, side[0] + rest, rest + side, rest + side[0]
 
 
 def _part(skeleton: Skeleton, places: dict[str, int]) -> tuple[Skeleton, list[int]]:

@@ -14,10 +14,19 @@ from skeljax.errors import UserError
 _NPZ_ERRORS = (*NPY_ERRORS, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
+def names(path: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [name.removesuffix(".npy") for name in archive.namelist()]
+    except _NPZ_ERRORS as error:
+        raise UserError(f"is not a whole .npz file ({error!s:.100}).") from error
+
+
 class Member:
     """An array in an .npz file, read a row at a time."""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, text: bool = False) -> None:
+        """It must hold numbers, unless it may hold `text`."""
         npy = np.lib.format
         try:
             with zipfile.ZipFile(path) as archive:
@@ -27,10 +36,14 @@ class Member:
             header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
             self.shape, fortran, self._dtype = header(self._file)
         except KeyError as error:
-            raise UserError(f"has no {name}, which CTR-GCN's files have.") from error
+            raise UserError(f"has no {name}.") from error
         except _NPZ_ERRORS as error:
             raise UserError(f"is not a whole .npz file ({error!s:.100}).") from error
-        if fortran or self._dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
+        if (
+            fortran
+            or self._dtype.kind not in "biuf" + "SU" * text
+            or min(self.shape, default=0) < 1
+        ):
             raise UserError(f"{name} is not an array of numbers in C order, with a row a clip.")
         self._start = self._file.tell()
         self._bytes = self._dtype.itemsize * math.prod(self.shape[1:])

@@ -3,15 +3,18 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from skeljax.data.labels import name_key
-from skeljax.data.readers import timeline
-from skeljax.data.readers.table import Table
-from skeljax.errors import UserError
+import numpy as np
 
-LABEL = ("label", "class", "classname", "action", "category")
+from skeljax.data.labels import name_key
+from skeljax.data.readers.blocks import blocks
+from skeljax.data.readers.columns import LABEL
+from skeljax.data.readers.headers import PoseTable
+from skeljax.data.readers.recording import frame_numbers
+from skeljax.data.readers.timeline import time_in
+from skeljax.errors import UserError
 
 
 class Run(NamedTuple):
@@ -20,30 +23,69 @@ class Run(NamedTuple):
     last: int
 
 
-def runs(table: Table, columns: Sequence[int | None]) -> Iterator[Run]:
+def runs(poses: PoseTable, columns: Sequence[int | None]) -> Iterator[Run]:
     """A run ends where one of these columns changes, or where frames or times start again."""
-    clock = table.column(*timeline.FRAME)
-    clock = timeline.time_column(table) if clock is None else clock
-    run, before = None, -math.inf
-    for row in timeline.rows_of(table):
-        cells, now = tuple(table.cell(row, column) for column in columns), before
-        if clock is not None:
-            with contextlib.suppress(UserError):  # it is reported when the run is read
-                now, _ = timeline.time_of(table, row, clock)
-        if run and (list(map(name_key, cells)) != list(map(name_key, run.cells)) or now < before):
-            yield run
-            run = None
-        run, before = (run or Run(cells, table.line, 0))._replace(last=table.line), now
+    table, (frame, time, image, _) = poses.table, poses.clocks
+    clock = time if frame is None else frame
+    numbers: dict[str, int] = {}
+    recording = _recordings()
+
+    def number(cell: str) -> int:
+        return numbers.setdefault(name_key(cell), len(numbers))
+
+    def moment(cell: str) -> float:
+        with contextlib.suppress(UserError):  # it is reported when the run is read
+            return time_in(table, cell, clock or 0)[0]
+        return math.nan
+
+    run, before = None, np.full((1, len(columns) + 2), -1.0)
+    for block in blocks(table, [*columns, clock, image]):
+        now = block.cells(clock).each(moment) if clock is not None else np.zeros(len(block.lines))
+        own = [block.cells(column) for column in columns]
+        keys = [cells.each(number) for cells in own]
+        rows = np.column_stack([*keys, block.cells(image).each(recording), now])
+        changes, before = np.diff(rows, axis=0, prepend=before), rows[-1:]
+        starts = changes[:, :-1].any(1) | (changes[:, -1] < 0)
+        bounds = [*np.flatnonzero(starts).tolist(), len(rows)]
+        if run and bounds[0]:
+            run = run._replace(last=int(block.lines[bounds[0] - 1]))
+        for start, end in itertools.pairwise(bounds):
+            if run:
+                yield run
+            cells = tuple(each.at(start) for each in own)
+            run = Run(cells, int(block.lines[start]), int(block.lines[end - 1]))
     if run:
         yield run
 
 
-def refuse_several(table: Table) -> None:
+def _recordings() -> Callable[[str], int]:
+    """Numbers the recordings of images that come in turn, by their names."""
+    count, previous = 0, ""
+
+    def recording(name: str) -> int:
+        nonlocal count, previous
+        try:
+            frame_numbers([previous or name, name])
+        except UserError:
+            count += 1
+        previous = name
+        return count
+
+    return recording
+
+
+def refuse_several(poses: PoseTable) -> None:
     """Refuses to take a table of several classes for one clip."""
+    table = poses.table
     if (column := table.column(*LABEL)) is None:
         return
-    labels = filter(None, (table.cell(row, column) for row in timeline.rows_of(table)))
-    classes = [next(run) for _, run in itertools.groupby(labels, name_key)]
+    labels = (
+        cells.at(row)
+        for block in blocks(table, [column])
+        for cells in [block.cells(column)]
+        for row in np.flatnonzero(np.diff(cells.codes, prepend=-1))
+    )
+    classes = [next(run) for _, run in itertools.groupby(filter(None, labels), name_key)]
     if len(classes) > 1:
         raise UserError(
             f"holds {len(classes):,} clips, by its column {table.header[column]!r} "

@@ -1,79 +1,119 @@
-"""CSV as spreadsheets save it: any usual separator, decimal commas, titles and blank rows."""
+"""Tables as spreadsheets save them: any usual separator, decimal commas, titles and blank rows."""
 
 import copy
 import csv
+import functools
+import io
 import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from skeljax.data.readers import sheets
 from skeljax.errors import UserError
 from skeljax.skeleton import joint_key
 
 HEADER_LINES = 50  # the header is looked for among this many lines
-_MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+CHUNK = 1 << 21  # characters that are read at a time
+MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_HELD_LINES = 5000  # a longer part is not kept in memory
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be above a thousand or below two
-_Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+class NoHeaderError(UserError):
+    """A table that is not of the kind that was looked for."""
 
 
 class Table:
-    """The rows below a header, read one at a time, and from the top whenever they are asked for.
+    """The rows below a header, read a chunk at a time, and from the top whenever they are wanted.
 
     Errors name the line but not the file.
     """
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
         """`wanted` describes the header to a user whose file has none."""
-        self.empty_rows = 0  # just above the current one
         self._path = path
-        self._held: list[_Row] | None = None
-        self._ahead: Iterator[_Row] = iter(())
+        self._bottom = math.inf  # the last line
+        self._held: str | None = None
+        self._ahead: Iterator[str] = iter(())
         self._passed = math.inf  # the last line that `part` has read
-        self._decimal_marks: set[str] = set()
+        self._decimal_marks = {"."} if path.suffix.lower() in sheets.TYPED else set()
         self._doubtful: dict[str, str] = {}  # by mark, a cell in which it may group thousands
         self._hundreds: set[int] = set()  # the axes that have had a value from 100 to 999
         self._thousands: dict[int, str] = {}  # by axis, a value that may be from 1,000 to 9,999
-        for number, line in enumerate(itertools.islice(_lines(path), HEADER_LINES), 1):
-            for delimiter in sorted(",;\t|", key=line.count, reverse=True):
-                self.line, self._delimiter = number, delimiter
-                _, self.header = next(self._split(iter([line]), number - 1), (0, []))
-                if is_header(self.header):
-                    self.top = number  # the last line of the header
-                    return
-        raise UserError(f"has no header row with {wanted}.")
+        self._opening = list(itertools.islice(self._lines(), HEADER_LINES))
+        for delimiters in (",;\t|", " "):  # A title has spaces too, so they come last.
+            for number, line in enumerate(self._opening, 1):
+                for delimiter in sorted(
+                    filter(line.count, delimiters), key=line.count, reverse=True
+                ):
+                    self.delimiter, self.top = delimiter, number  # the last line of the header
+                    self.header = self.row_at(number)
+                    if is_header(self.header):
+                        return
+        first = next(filter(str.strip, self._opening), "").strip()
+        raise NoHeaderError(f"has no header row with {wanted}. It begins with {first[:60]!r}.")
 
     def __iter__(self) -> Iterator[list[str]]:
-        empty = blank = 0
-        for line, row in self._rows() if self._held is None else self._held:
-            self.line = line
+        """The rows that are neither empty nor comments."""
+        for before, text in self.chunks():
+            for row in self.rows_in(before, text):
+                if any(row[1:]) or (any(row) and not row[0].startswith("#")):
+                    yield row
+
+    def chunks(self) -> Iterator[tuple[int, str]]:
+        """The text below the header in whole rows, each time with the number of lines before it."""
+        if self._held is not None:
+            yield self.top, self._held
+            return
+        before = 0
+        for text in sheets.chunks(self._path, CHUNK):
+            start = max(before, self.top)
+            after = before + np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
+            if after > start:
+                text = text.split("\n", start - before)[-1]
+                if after >= self._bottom:
+                    yield start, _first_rows(io.StringIO(text), int(self._bottom - start))
+                    return
+                yield start, text
+            before = int(after)
+
+    def rows_in(self, before: int, text: str) -> Iterator[list[str]]:
+        """All the rows of a chunk."""
+        for row in self._split(before, text):
             if any(row[len(self.header) :]):
-                raise self.error(f"{len(row)} cells, but the header has {len(self.header)}.")
-            if not any(row) and len(row) < 2:
-                blank += 1
-                # A blank line by itself is spacing, which Windows can put after every row.
-                empty += 0 if blank == 1 else 2 if blank == 2 else 1
-                continue
-            blank = 0
-            if not any(row):
-                empty += 1
-            elif not row[0].startswith("#") or any(row[1:]):
-                self.empty_rows, empty = empty, 0
-                yield row
+                raise self.error(
+                    f"{len(row)} cells, but the header has {len(self.header)}. Give every column "
+                    "a heading, or save the poses with numpy.save, as [frames, joints, values]."
+                )
+            yield row
+
+    def row_at(self, line: int) -> list[str]:
+        """The cells on one of the first lines."""
+        text = "".join(self._opening[line - 1 : line])
+        # numpy.savetxt makes its header a comment.
+        return next(self._split(line - 1, text.removeprefix("# ")), [])
 
     def part(self, first: int, last: int) -> "Table":
-        """The rows on those lines. Parts that are asked for in order take one pass in all."""
-        if first <= self._passed:
-            self._ahead = self._rows()
+        """The rows on those lines. Short parts that are asked for in order take one pass in all."""
         part = copy.copy(self)
-        part._held = []
-        for line, row in self._ahead:
-            self._passed = line
-            if line >= first:
-                part._held.append((line, row))
-            if line >= last:
-                break
+        part.top, part._bottom = first - 1, last
+        if last - first < _HELD_LINES:
+            if first <= self._passed:
+                self._ahead, self._passed = self._lines(), 0
+            lines = itertools.islice(self._ahead, int(first - 1 - self._passed), None)
+            part._held = _first_rows(lines, last - first + 1)
+            self._passed = first - 1 + part._held.count("\n")
         return part
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The one that the numbers so far have used: "" if none has, and None if it is unclear."""
+        unclear = self._doubtful or len(self._decimal_marks) > 1
+        return None if unclear else "".join(self._decimal_marks)
 
     def column(self, *names: str) -> int | None:
         """The column with the first of these names that the header has."""
@@ -86,11 +126,15 @@ class Table:
     def cell(self, row: list[str], column: int | None) -> str:
         return row[column] if column is not None and column < len(row) else ""
 
-    def numbers(self, row: list[str], columns: Sequence[int], axes: int = 1) -> list[float]:
+    def numbers(
+        self, row: list[str], columns: Sequence[int], axes: Sequence[int] = (0,)
+    ) -> list[float]:
         """Those cells, with NaN for the empty ones. A row may stop before the first of them.
 
-        The columns go through a joint's `axes` values in turn.
+        `axes` says which of a joint's values each column is.
         """
+        if not columns:
+            return []
         if len(row) <= max(columns):
             if len(row) > min(columns):
                 raise self.error(f"{len(row)} cells, but the header has {len(self.header)}.")
@@ -107,31 +151,51 @@ class Table:
                 return list(map(float, cells))
             except ValueError:
                 pass
-        return [self._number(row[column], column) for column in columns]
+        return [self.number(row[column], column) for column in columns]
+
+    def number(self, cell: str, column: int) -> float:
+        try:
+            plain = cell.replace(",", ".").replace("−", "-").replace("_", "?")
+            return math.nan if cell.lower() in MISSING else float(plain)
+        except ValueError:
+            raise self.error(
+                f"{cell!r:.40} in column {column + 1} is not a number. Correct or empty it."
+            ) from None
 
     def frame(self, row: list[str], column: int) -> int:
         """A cell that must be a frame number."""
-        cell = self.cell(row, column)
+        return self.frame_in(self.cell(row, column), column)
+
+    def frame_in(self, cell: str, column: int) -> int:
         if cell.isdecimal() and len(cell) < 19:
             return int(cell)
-        number = math.nan if _GROUPED.fullmatch(cell) else self._number(cell, column)
-        if not number.is_integer():
+        number = math.nan if _GROUPED.fullmatch(cell) else self.number(cell, column)
+        if not number.is_integer() or abs(number) > 1e19:
             raise self.error(f"{cell!r:.40} is not a frame number. Write it in digits alone.")
         return int(number)
+
+    def saw_whole_numbers(self, values: np.ndarray, axes: Sequence[int]) -> None:
+        """Takes note of rows that were parsed without `numbers`."""
+        hundreds = ((abs(values) >= 100) & (abs(values) < 1000)).any(0)
+        self._hundreds.update(itertools.compress(axes, hundreds))
 
     def error(self, message: str) -> UserError:
         return UserError(f"line {self.line}: {message}")
 
-    def _rows(self) -> Iterator[_Row]:
-        return self._split(itertools.islice(_lines(self._path), self.top, None), self.top)
+    def _lines(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(
+            map(io.StringIO, sheets.chunks(self._path, CHUNK // 64))
+        )
 
-    def _split(self, lines: Iterator[str], before: int) -> Iterator[_Row]:
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+    def _split(self, before: int, text: str) -> Iterator[list[str]]:
+        reader = csv.reader(io.StringIO(text), delimiter=self.delimiter, skipinitialspace=True)
+        line = before + 1
         try:
             for row in reader:
-                yield before + reader.line_num, [cell.strip() for cell in row]
+                self.line, line = line, before + reader.line_num + 1
+                yield [cell.strip() for cell in row]
         except csv.Error as error:
-            self.line = before + reader.line_num
+            self.line = line
             raise self.error(f"not valid CSV ({error}).") from error
 
     def _check_mark(self, mark: str, cells: list[str]) -> None:
@@ -143,13 +207,13 @@ class Table:
             self._doubtful.pop(mark, None)
         both = len(self._decimal_marks | self._doubtful.keys()) > 1
         for doubt, cell in self._doubtful.items():
-            if both or doubt == self._delimiter:
+            if both or doubt == self.delimiter:
                 raise self._ambiguous(cell)
 
-    def _check_thousands(self, cells: list[str], axes: int) -> None:
+    def _check_thousands(self, cells: list[str], axes: Sequence[int]) -> None:
         """Refuses an axis that has both 997 and 1,004, while no number has shown decimals."""
-        for place, cell in enumerate(cells):
-            axis, digits = place % axes, cell.removeprefix("-")
+        for axis, cell in zip(axes, cells, strict=True):
+            digits = cell.removeprefix("-")
             if len(digits) == 3 and digits.isdecimal():
                 self._hundreds.add(axis)
             elif len(digits) == 5 and _GROUPED.fullmatch(digits):
@@ -163,16 +227,8 @@ class Table:
             "thousands separators."
         )
 
-    def _number(self, cell: str, column: int) -> float:
-        try:
-            plain = cell.replace(",", ".").replace("−", "-").replace("_", "?")
-            return math.nan if cell.lower() in _MISSING else float(plain)
-        except ValueError:
-            raise self.error(
-                f"{cell!r:.40} in column {column + 1} is not a number. Correct or empty it."
-            ) from None
 
-
+@functools.lru_cache(maxsize=4096)
 def column_key(cell: str) -> str:
     """A heading without case, punctuation or unit: `Start frame (n)` is `startframe`."""
     return joint_key(without_unit(cell)).replace("_", "")
@@ -182,9 +238,11 @@ def without_unit(cell: str) -> str:
     return re.sub(r"[(\[][a-zA-Z]{1,10}[)\]]$", "", cell)
 
 
-def _lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield from file
-    except UnicodeDecodeError as error:
-        raise UserError('is not UTF-8 text. Save it as "CSV UTF-8".') from error
+def _first_rows(lines: Iterator[str], count: int) -> str:
+    """So many lines, and those in which a quoted cell goes on."""
+    text = "".join(itertools.islice(lines, count))
+    for _ in range(100):
+        if text.count('"') % 2 == 0:
+            break
+        text += next(lines, '"')
+    return text

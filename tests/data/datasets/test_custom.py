@@ -98,7 +98,7 @@ def test_the_odd_clip_is_refused_even_if_it_comes_first(tmp_path):
         open_dataset("custom", tmp_path, READING)
     odd, unread, _ = str(refusal.value).splitlines()
     assert "0.npy: has 17 joints (coco17) in 3-D, but other clips have 17 (coco17) in 2-D" in odd
-    assert "2.xlsx: a workbook" in unread
+    assert "2.xlsx: cannot be read as a workbook" in unread
 
 
 def test_the_automatic_split_is_stratified_and_depends_on_the_fold_alone(tmp_path):

@@ -155,7 +155,7 @@ def test_ctr_gcn_loses_its_copied_body_but_not_its_centre(tmp_path, save):
 
 def test_other_npz_files_are_refused(tmp_path):
     np.savez(tmp_path / "data.npz", poses=np.ones(3))
-    with pytest.raises(UserError, match=r"data\.npz: has no x_train"):
+    with pytest.raises(UserError, match=r"data\.npz: a dataset needs arrays X and y"):
         listed(tmp_path)
     whole = write_ctr_gcn(tmp_path, padded()).read_bytes()
     for damaged in (

@@ -89,7 +89,8 @@ def test_a_file_gives_its_first_bodies(tmp_path, store):
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (np.ones((6, 51)), r"shape, \(6, 51\), is not \[frames, joints, values\]"),
+        (np.ones((6, 53)), "no known layout has its 53 unnamed columns"),
+        (np.ones((17, 3)), "is that of one frame"),
         (np.ones((17, 3, 40)), "2 to 4 values a joint"),
         (np.ones((0, 17, 2)), "its shape"),
         (np.ones((40, 2, 17, 2)), "40 bodies in 2 frames"),

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -14,6 +15,7 @@ from skeljax.skeleton import load_skeleton
 from tests import pose_files
 from tests.pose_files import COCO, motion, saved, values
 
+FUZZ_COUNT = int(os.environ.get("SKELJAX_FUZZ_COUNT", 100))  # damaged copies of each format
 WRITERS = {
     "a.npy": lambda poses: poses,
     "wide.csv": pose_files.wide,
@@ -28,7 +30,8 @@ WRITERS = {
 def short_pieces(monkeypatch):
     for module in ("recording", "arrays"):
         monkeypatch.setattr(f"skeljax.data.readers.{module}.PIECE_FRAMES", 10)
-    monkeypatch.setattr("skeljax.data.readers.mediapipe._ROWS_FOR_NAMES", 100)
+    monkeypatch.setattr("skeljax.data.readers.pose_rows.OPENING_ROWS", 100)
+    monkeypatch.setattr("skeljax.data.readers.table.CHUNK", 4000)
 
 
 def test_importing_the_readers_loads_nothing_heavy():
@@ -96,7 +99,7 @@ def test_the_datasets_own_formats_are_recognised(tmp_path):
     ("name", "cause"),
     [
         ("a.mp4", "Run a pose estimator"),
-        ("a.h5", "save_as_csv"),
+        ("a.zip", "Unpack it"),
         ("a.doc", "not a pose file"),
         ("a.csv", "is empty"),
     ],
@@ -108,22 +111,24 @@ def test_other_files_say_what_to_do(tmp_path, name, cause):
         next(read_chunks(saved(tmp_path / name, ""), Reading()))
 
 
+FUZZED = WRITERS | {
+    "coco.json": pose_files.coco,
+    "flat.npy": lambda poses: poses.reshape(2, -1),
+    "flat.txt": lambda poses: pose_files.csv_text(poses.reshape(2, -1)).replace(",", " "),
+    "numbered.csv": lambda poses: pose_files.csv_text([range(51), *poses.reshape(2, -1)]),
+    "images.csv": lambda poses: pose_files.wide(poses, frames=["a1.jpg", "a0.jpg"]),
+    "a.trc": pose_files.trc,
+    "yolo/a_1.txt": pose_files.yolo,
+}
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("name", [*WRITERS, "coco.json"])
+@pytest.mark.parametrize("name", FUZZED)
 def test_damage_gives_a_sound_clip_or_a_user_error(tmp_path, name):
-    rng = np.random.default_rng(0)
-    path = saved(tmp_path / name, WRITERS.get(name, pose_files.coco)(motion(frames=2)))
-    whole = path.read_bytes()
-    tokens = [b"", *(bytes([byte]) for byte in b',;."[]{}\n-9x\0\xff'), b"1e99", b"null", b"9" * 30]
-    refused = 0
-    for _ in range(200):
-        start = int(len(whole) * rng.random() ** 2)
-        saved(
-            path,
-            whole[:start]
-            + tokens[rng.integers(len(tokens))]
-            + whole[start + rng.choice([0, 1, 8, 10**6]) :],
-        )
+    file = saved(tmp_path / name, FUZZED[name](motion(frames=2)))
+    path, refused = tmp_path / name.split("/")[0], 0
+    for content in pose_files.damaged(file.read_bytes(), FUZZ_COUNT):
+        saved(file, content)
         try:
             clip = read_clip(path, Reading(), COCO)
         except UserError as error:
@@ -131,7 +136,7 @@ def test_damage_gives_a_sound_clip_or_a_user_error(tmp_path, name):
             refused += 1
         else:
             assert np.isfinite(clip.joints).all() and len(clip) > 0
-    assert 0 < refused < 200
+    assert 0 < refused < FUZZ_COUNT
 
 
 @pytest.mark.reference

@@ -130,7 +130,8 @@ def test_a_table_of_several_classes_is_not_one_clip(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (WIDE.split("\n", 1)[1], "no header row"),
+        (WIDE.split("\n", 1)[1], r"first of its 52 unnamed columns .*columns=-,17\*xyc"),
+        ("hello\nthere", "no header row .* It begins with 'hello'"),
         (WIDE.split("\n")[0], "no pose in any frame"),
         (WIDE[:-60], r"line 7: \d+ cells, but the header has 52"),
         (WIDE.replace(".", ","), r"line 2: \d+ cells, but the header has 52"),
