@@ -45,14 +45,14 @@ class Table:
         self._hundreds: set[int] = set()  # the axes that have had a value from 100 to 999
         self._thousands: dict[int, str] = {}  # by axis, a value that may be from 1,000 to 9,999
         self._opening = list(itertools.islice(self._lines(), HEADER_LINES))
-        for delimiters in (",;\t|", " "):  # A title has spaces too, so they come last.
+        for delimiters in (",;\t|", " "):
             for number, line in enumerate(self._opening, 1):
                 for delimiter in sorted(
                     filter(line.count, delimiters), key=line.count, reverse=True
                 ):
                     self.delimiter, self.top = delimiter, number  # the last line of the header
                     self.header = self.row_at(number)
-                    if is_header(self.header):
+                    if is_header(self.header) and (delimiter != " " or self._heads_rows()):
                         return
         first = next(filter(str.strip, self._opening), "").strip()
         raise NoHeaderError(f"has no header row with {wanted}. It begins with {first[:60]!r}.")
@@ -181,6 +181,11 @@ class Table:
 
     def error(self, message: str) -> UserError:
         return UserError(f"line {self.line}: {message}")
+
+    def _heads_rows(self) -> bool:
+        """Whether a later line has as many words as the header, which may else be a sentence."""
+        words = len(list(filter(None, self.header)))
+        return any(len(line.split()) == words for line in self._opening[self.top :])
 
     def _lines(self) -> Iterator[str]:
         return itertools.chain.from_iterable(
