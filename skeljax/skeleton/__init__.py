@@ -31,6 +31,10 @@ class Skeleton:
     # It is stored with a model. One without it knew only the sides that are words of their own.
     twins: tuple[int, ...] = dataclasses.field(default=(), compare=False)
 
+    def __post_init__(self) -> None:
+        if not self.twins:
+            object.__setattr__(self, "twins", twins_of(self.joints, within_words=False))
+
     @classmethod
     def from_tree(cls, name: str, tree: Mapping[str, str | None]) -> "Skeleton":
         """Builds a skeleton from {joint: parent} in the data's joint order; the root has None."""
@@ -100,7 +104,7 @@ class Skeleton:
     @property
     def mirror(self) -> tuple[int, ...]:
         """For each joint, its twin on the other side of the body, or itself."""
-        return self.twins or twins_of(self.joints, within_words=False)
+        return self.twins
 
     def only(self, joints: Collection[str]) -> "Skeleton":
         """The tree of some joints, each joined to its nearest ancestor among them."""
