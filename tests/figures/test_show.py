@@ -63,7 +63,7 @@ def test_the_command_draws_a_file_with_its_prediction(tmp_path, monkeypatch):
     model, titles, draw = Model({"tiny": tiny.trained()}, [1.0]), [], animation.gif
     model.probabilities = lambda clips: np.array([[0.1, 0.75, 0.15]])
     monkeypatch.setattr(skeljax, "load", lambda path: model)
-    monkeypatch.setattr(animation, "gif", lambda *given: titles.append(given[1]) or draw(*given))
+    monkeypatch.setattr(animation, "gif", lambda *a, **k: titles.append(a[1]) or draw(*a, **k))
     np.save(tmp_path / "clip.npy", tiny.recording(6))
     show.main([str(tmp_path / "clip.npy"), f"--output={tmp_path}/a.gif", "--model=tiny"])
     assert titles == ["$x^$ <b> (75%)"]
