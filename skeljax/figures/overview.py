@@ -14,7 +14,15 @@ def data(page: Page, report: ReportData) -> None:
     name = report.recipe.dataset
     if name == "custom":
         name = Path(record.source).name if record and record.source else "custom data"
-    if record and record.data:
+    by_frame = report.spec and report.spec.segmentation
+    unit = "recordings" if report.timelines else "clips"
+    if by_frame and record:
+        sentences.append(
+            f"The model labels every frame{', for each person,' * by_frame.by_person} with "
+            f"{'any' if by_frame.overlapping else 'at most one'} of {record.data['classes']:,} "
+            f"classes, which it learns from recordings of {name}."
+        )
+    elif record and record.data:
         sentences.append(
             f"The model learns {record.data['classes']:,} classes from "
             f"{record.data['training clips']:,} training clips of {name}."
@@ -25,26 +33,25 @@ def data(page: Page, report: ReportData) -> None:
         shape = report.spec.shape
         people = "one person" if shape.slots == 1 else f"up to {shape.slots} people"
         sentences.append(
-            f"It takes clips of {people}, with {len(shape.skeleton)} joints in "
+            f"It takes poses of {people}, with {len(shape.skeleton)} joints in "
             f"{shape.dimensions}-D on the skeleton {shape.skeleton.name}."
         )
     if report.evaluated.get("new_clips"):
         source = Path(report.evaluated["source"]).name
-        sentences.append(f"The results below are for {results['clips']:,} clips from {source}.")
+        sentences.append(f"The results below are for {results[unit]:,} {unit} from {source}.")
     elif results:
-        sentences.append(
-            f"The results below are for {results['clips']:,} {results['split']} clips."
-        )
+        sentences.append(f"The results below are for {results[unit]:,} {results['split']} {unit}.")
     page.say(" ".join(sentences))
     page.items(results.get("notes", ()))
 
 
 def runs(page: Page, report: ReportData) -> None:
     recipe = report.recipe
+    fusions = " Each run is one network, and a fusion averages the class probabilities of several."
+    fusions *= len(recipe.runs) > 1
     page.say(
         f"The model in {report.workdir.path.resolve().name} has the config {recipe.name}, with "
-        f"{recipe.description} and seed {recipe.seed}. Each run is one network, and a fusion "
-        "averages the class probabilities of several."
+        f"{recipe.description} and seed {recipe.seed}.{fusions}"
     )
     trained = not report.record or bool(report.record.data)
     lines = [[run.name, _network(run), _training(run, recipe) * trained] for run in recipe.runs]
@@ -64,7 +71,8 @@ def _network(run: Run) -> str:
     plural = "s" if len(modules) > 1 else ""
     front = f", after the {' and '.join(modules)} module{plural}" if modules else ""
     stream = network.stream.replace("_", " ")
-    return f"{network.backbone} on {run.inputs.frames} frames of the {stream} stream{front}"
+    head = ", with a temporal head that labels each frame" * bool(run.segmentation)
+    return f"{network.backbone} on {run.inputs.frames} frames of the {stream} stream{front}{head}"
 
 
 def _training(run: Run, recipe: Recipe) -> str:

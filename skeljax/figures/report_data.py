@@ -1,21 +1,29 @@
 """What a report is drawn from: results, scores, models and, if they can be read, the clips."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from skeljax.core.clip import Clip
+from skeljax.core.clip import Clip, joined
+from skeljax.core.events import Timeline
 from skeljax.core.scores import Scores
+from skeljax.data import cleaning
 from skeljax.data.arrays import clips_from_batch
 from skeljax.data.dataset import Dataset
 from skeljax.data.new_clips import NewClips
-from skeljax.errors import UserError
+from skeljax.data.opening import find_corpus
+from skeljax.data.untrimmed.sources import Source
+from skeljax.errors import UserError, errors_at
+from skeljax.inference.evaluation import corpus_for
 from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained
 from skeljax.storage.workdir import WorkDirectory, load_scores
 from skeljax.training import evaluation, results
+from skeljax.training.segment_results import Timelines
 from skeljax.training.trainer import identity
 
 SAMPLE_CLIPS = 32
@@ -36,11 +44,13 @@ class ReportData:
     def __init__(self, path: Path, source: Path | None = None):
         folder, self._source = WorkDirectory(path), source
         self.path, self.recipe, self.results = path, folder.scored_recipe(), folder.stored_results()
+        self._read: dict[Callable, Any] = {}
         self.evaluated = self.results.get("evaluated", {})
         # It holds the models and their logs, and may be gone if it is another folder.
         is_own = folder.recipe.exists()
         self.workdir = folder if is_own else WorkDirectory(self.evaluated["workdir"])
         self.record = self.workdir.begun()
+        self.timelines = Timelines.load(folder.run(self.recipe.runs[0].name).path)
         self.scores = results.with_fusions(self.recipe, folder.stored_scores())
         if len(self.recipe.fusions["fused"]) == 1:  # It only repeats that run.
             self.scores.pop("fused", None)
@@ -85,6 +95,21 @@ class ReportData:
         batch = next(dataset.fetch([np.array([place[name] for name in ids])]))
         return clips_from_batch(batch, dataset.shape.skeleton)
 
+    def stretch(self, timeline: Timeline, start: int, end: int) -> Clip:
+        """Those frames of a scored recording, read again from its source."""
+        source = self.recordings().get(timeline.recording)
+        if not source or not self.spec:
+            raise NoClipsError(f"The data has no recording {timeline.recording}.")
+        low, high, parts = timeline.number(start), timeline.number(end), []
+        with errors_at(source.origin):
+            for piece in itertools.takewhile(lambda piece: piece.start < high, source.read()):
+                numbers = np.round(piece.start + piece.step * np.arange(len(piece)))
+                if (inside := (low <= numbers) & (numbers < high)).any():
+                    parts.append(piece.take(frames=inside))
+        if not parts:
+            raise NoClipsError(f"The recording {timeline.recording} has changed.")
+        return cleaning.clean(joined(parts), self.spec.reading, in_place=True).clip
+
     @functools.cached_property
     def sample(self) -> list[Clip]:
         """Test clips that show somebody, the same ones every time."""
@@ -93,33 +118,50 @@ class ReportData:
         return self.clips(dataset.ids[np.random.default_rng(0).permutation(shown)[:SAMPLE_CLIPS]])
 
     def dataset(self) -> Dataset:
-        if isinstance(self._opened, str):
-            raise NoClipsError(self._opened)
-        return self._opened
+        return self._opened(self._dataset)
 
-    @functools.cached_property
-    def _opened(self) -> Dataset | str:
-        """The dataset, or why there is none. A --source that does not work is an error."""
+    def recordings(self) -> dict[str, Source]:
+        return self._opened(self._recordings)
+
+    def _opened(self, read: Callable[[Path | None], Any]) -> Any:
+        """What `read` gives for the source, once. A --source that does not work is an error."""
         if not self.record:
-            return f"The model is no longer in {self.workdir.path}."
+            raise NoClipsError(f"The model is no longer in {self.workdir.path}.")
         place = self._source or self.evaluated.get("source") or self.record.source
-        source = Path(place) if place else None
-        if self.recipe.dataset == "custom" and not source:
-            return "The model was trained from arrays, which a work directory does not keep."
-        try:
-            if source and self.spec and self.evaluated.get("new_clips"):
-                dataset = NewClips(source, self.spec, self.evaluated["options"]).dataset()
-            else:
-                dataset = evaluation.stored_dataset(self.workdir, source)
-            then = self.evaluated.get("data", self.record.data)
-            if any(then.get(key, now) != now for key, now in identity(dataset).items()):
-                use = "scored on" if self.evaluated else "trained with"
-                raise UserError(
-                    f"{source or dataset.name}: not the data that this model was {use}."
+        if self.recipe.dataset == "custom" and not place:
+            raise NoClipsError(
+                "The model was trained from arrays, which a work directory does not keep."
+            )
+        if read not in self._read:
+            try:
+                self._read[read] = read(Path(place) if place else None)
+            except (UserError, OSError, ImportError) as error:
+                if self._source:
+                    raise UserError(str(error)) from error
+                self._read[read] = NoClipsError(
+                    f"They could not be read. {error} If they have moved, give --source=PATH."
                 )
-            next(dataset.fetch([dataset.test[:1]]))
-        except (UserError, OSError, ImportError) as error:
-            if self._source:
-                raise UserError(str(error)) from error
-            return f"They could not be read. {error} If they have moved, give --source=PATH."
+        if isinstance(self._read[read], NoClipsError):
+            raise self._read[read]
+        return self._read[read]
+
+    def _dataset(self, source: Path | None) -> Dataset:
+        assert self.record is not None
+        if source and self.spec and self.evaluated.get("new_clips"):
+            dataset = NewClips(source, self.spec, self.evaluated["options"]).dataset()
+        else:
+            dataset = evaluation.stored_dataset(self.workdir, source)
+        then = self.evaluated.get("data", self.record.data)
+        if any(then.get(key, now) != now for key, now in identity(dataset).items()):
+            use = "scored on" if self.evaluated else "trained with"
+            raise UserError(f"{source or dataset.name}: not the data that this model was {use}.")
+        next(dataset.fetch([dataset.test[:1]]))
         return dataset
+
+    def _recordings(self, source: Path | None) -> dict[str, Source]:
+        if "options" in self.evaluated and self.spec:
+            corpus = corpus_for(self.workdir, self.spec, source, self.evaluated["options"])
+        else:
+            self._dataset(source)  # It refuses other data.
+            corpus = find_corpus(self.recipe.dataset, source, self.recipe.reading)
+        return {each.id: each for each in corpus.list_sources()}

@@ -9,7 +9,15 @@ import numpy as np
 
 from skeljax.core import files, tables
 from skeljax.core.scores import NOBODY, Scores, compare
-from skeljax.figures import adjacency, animation, charts, confusion, overview, probes
+from skeljax.figures import (
+    adjacency,
+    animation,
+    charts,
+    confusion,
+    overview,
+    probes,
+    segment_sections,
+)
 from skeljax.figures.page import Page
 from skeljax.figures.report_data import NoClipsError, ReportData
 from skeljax.figures.style import styled
@@ -18,7 +26,7 @@ from skeljax.training import results
 
 MISTAKES = 6
 _OWN_FILES = re.compile(
-    r"(accuracy|learning|confusion|confusion-detail|pairs|gains|adjacency|fisher)\.svg"
+    r"(accuracy|learning|confusion|confusion-detail|pairs|gains|adjacency|fisher|timelines)\.svg"
     r"|mistake-\d\.gif"
 )
 
@@ -34,14 +42,16 @@ def write_report(path: Path, source: Path | None = None, against: str | None = N
     report = ReportData(path, source)
     baseline = report.baseline(against)
     if source:
-        report.dataset()
+        report.recordings() if report.timelines else report.dataset()
     data = results.data_name(report.results) if report.results else report.recipe.dataset
     page = Page(f"{report.recipe.name} on {Path(data).name}")
     sections: dict[str, Callable[[Page, ReportData], None]] = {
         "Data": overview.data,
         "Model and runs": overview.runs,
-        "Accuracy": _accuracy,
     }
+    sections |= (
+        segment_sections.sections(report.timelines) if report.timelines else {"Accuracy": _accuracy}
+    )
     if baseline:
         sections["Comparison"] = functools.partial(_comparison, baseline=baseline)
     sections["Learning curves"] = _learning
@@ -54,7 +64,8 @@ def write_report(path: Path, source: Path | None = None, against: str | None = N
                 _mistakes
             ),
         }
-    sections |= {"Implicit adjacency": _adjacency, "Fisher values": _fisher}
+    if not report.timelines:
+        sections |= {"Implicit adjacency": _adjacency, "Fisher values": _fisher}
     no_clips = ""
     with styled():
         for heading, section in sections.items():

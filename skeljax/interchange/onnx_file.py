@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ def export(model: Model, output: str | Path, clips: Sequence[Clip] = ()) -> floa
         raise UserError(f"{output}: the name of the output must end in .onnx.")
     import onnxruntime
 
+    from skeljax.interchange import onnx_frames
     from skeljax.interchange.onnx_graph import serialised
 
     content = serialised(model)
@@ -36,8 +38,13 @@ def export(model: Model, output: str | Path, clips: Sequence[Clip] = ()) -> floa
         for clip in (*trial_clips(shape), *clips)
     ]
     theirs = [session.run(None, feed(shape, some))[0] for some in (clips[:1], clips[1:])]
-    ours = model.probabilities([model.conformer(clip, unchecked).clip for clip in clips])
-    difference = float(np.abs(np.concatenate(theirs) - ours).max())
+    ours: Any = (
+        onnx_frames.expected(model, clips)
+        if model.conformer.spec.segmentation
+        else model.probabilities([model.conformer(clip, unchecked).clip for clip in clips])
+    )
+    pairs = zip([*theirs[0], *theirs[1]], ours, strict=True)
+    difference = float(np.max([abs(row[: len(own)] - own).max() for row, own in pairs]))
     if not difference <= TOLERANCE:
         raise UserError(
             f"{output} was not written: onnxruntime's probabilities differ from the model's by "

@@ -20,6 +20,7 @@ from skeljax.core.clip import Batch
 from skeljax.core.scores import weighted_mean
 from skeljax.inference.model import Model
 from skeljax.interchange.lowering import replay, to_onnx
+from skeljax.interchange.onnx_frames import one_recording
 from skeljax.interchange.onnx_inputs import conformed, held, held_frames, input_shape
 from skeljax.models.preprocessing import fixed_views
 from skeljax.models.recogniser import Recogniser
@@ -29,7 +30,7 @@ from skeljax.models.weights import with_weights
 
 def serialised(model: Model) -> bytes:
     """The content of an ONNX file."""
-    clip = _one_clip(model)
+    clip = one_recording(model) if model.conformer.spec.segmentation else _one_clip(model)
     inputs = [_batched(value) for value in clip.graph.input]
     output = _batched(clip.graph.output[0])
     names = [value.name for value in inputs]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from skeljax.data.dataset import Dataset
-from skeljax.data.store import open_dataset
+from skeljax.data.opening import open_for
 from skeljax.recipes.config import Config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime import hosts
@@ -63,11 +63,7 @@ def plan(
     recipe = recipe_for(begun.data.get("training clips", 0) if begun else 0)
     hosts.by_leader(directory.check, recipe)  # before the data, which may take long to prepare
     source = None if callable(data) else data
-    dataset = (
-        data(recipe)
-        if callable(data)
-        else open_dataset(recipe.dataset, source, recipe.reading, recipe.fold, recipe.folds)
-    )
+    dataset = data(recipe) if callable(data) else open_for(recipe, source)
     if not begun:
         recipe = recipe_for(len(as_split(dataset, recipe).train))
     return Trainer(recipe, dataset, directory.path, source, logger)

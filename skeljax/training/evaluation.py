@@ -10,7 +10,8 @@ from skeljax.core import files
 from skeljax.core.scores import Scores
 from skeljax.data.dataset import Dataset
 from skeljax.data.new_clips import NewClips, trained_on
-from skeljax.data.store import open_dataset
+from skeljax.data.opening import open_for
+from skeljax.data.untrimmed.dataset import Recordings
 from skeljax.errors import UserError
 from skeljax.runtime import hosts
 from skeljax.settings.recipe import differences
@@ -43,9 +44,9 @@ def evaluate(
     record, models = hosts.by_leader(workdir.record), hosts.by_leader(_finished, workdir)
     if not models:
         raise UserError(f"{path}: no run has finished. Run `train` to continue.")
-    origin = {"workdir": str(workdir.path.resolve()), "source": source and str(source.resolve())}
+    origin = provenance(workdir, source)
     if output:
-        hosts.by_leader(_check_output, target, origin, record)
+        hosts.by_leader(check_output, target, origin, record)
     # Converted weights have no results of their own that other data could replace.
     elsewhere, is_new, repeated = bool(output or not record.data), False, None
     if source and elsewhere:
@@ -57,6 +58,12 @@ def evaluate(
         dataset = _own_data(workdir, source)
     for name, model in models.items():
         check_fits(model, dataset, str(workdir.run(name).path))
+    if isinstance(dataset, Recordings):
+        found = results.timelines_of(next(iter(models.values())), dataset)
+        summary = results.summarise_timelines(record.recipe, found, dataset.name, dataset.notes)
+        summary |= {"evaluated": origin} if output else {}
+        hosts.by_leader(results.store_timelines, target, summary, found)
+        return summary
     scores = passes.score(models, dataset)
     if not elsewhere:
         return hosts.by_leader(results.record, workdir, record.recipe, scores, dataset)
@@ -69,6 +76,11 @@ def evaluate(
     return summary
 
 
+def provenance(workdir: WorkDirectory, source: Path | None) -> dict[str, Any]:
+    """Whose results an output folder holds."""
+    return {"workdir": str(workdir.path.resolve()), "source": source and str(source.resolve())}
+
+
 def stored_dataset(workdir: WorkDirectory, source: Path | None = None) -> Dataset:
     """The dataset as the recipe reads and splits it, from its recorded source or from another."""
     record = hosts.by_leader(workdir.record)
@@ -78,8 +90,7 @@ def stored_dataset(workdir: WorkDirectory, source: Path | None = None) -> Datase
             f"{workdir.path} keeps no clips to score, as when it was trained from arrays. "
             f"{_FOR_NEW_CLIPS}"
         )
-    dataset = open_dataset(recipe.dataset, place, recipe.reading, recipe.fold, recipe.folds)
-    return as_split(dataset, recipe)
+    return as_split(open_for(recipe, place), recipe)
 
 
 def _finished(workdir: WorkDirectory) -> dict[str, Trained]:
@@ -146,7 +157,7 @@ def _with_training_clips_named(
     return dataclasses.replace(dataset, notes=(*dataset.notes, note)), None
 
 
-def _check_output(target: WorkDirectory, origin: Mapping[str, Any], record: Record) -> None:
+def check_output(target: WorkDirectory, origin: Mapping[str, Any], record: Record) -> None:
     """Only the results of the same model on the same source are ever replaced."""
     if target.recipe.exists() or target.path.is_file():
         what = "a file" if target.path.is_file() else "a work directory"

@@ -1,6 +1,6 @@
 """The results of a recipe, as JSON and as text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import flax
@@ -13,19 +13,29 @@ from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
 from skeljax.data.new_clips import trained_on
+from skeljax.data.untrimmed.dataset import Recordings
 from skeljax.runtime import hosts
 from skeljax.settings.recipe import Recipe
-from skeljax.settings.spec import Trained
+from skeljax.settings.spec import Trained, digest
 from skeljax.storage.records import as_json
 from skeljax.storage.workdir import WorkDirectory
-from skeljax.tasks import passes
-from skeljax.training import overview
+from skeljax.tasks import passes, segmentation
+from skeljax.training import overview, segment_results
+from skeljax.training.segment_results import Timelines
 
 
 def of_models(
     workdir: WorkDirectory, recipe: Recipe, models: Mapping[str, Trained], dataset: Dataset
 ) -> dict[str, Any]:
     """Scores those of the models that have no scores yet, and records the results."""
+    if isinstance(dataset, Recordings):
+        ((name, model),) = models.items()
+        found = hosts.by_leader(Timelines.load, workdir.run(name).path)
+        if not found or found.model != digest(model.weights):
+            found = timelines_of(model, dataset)
+        summary = summarise_timelines(recipe, found, dataset.name, dataset.notes)
+        hosts.by_leader(store_timelines, workdir, summary, found)
+        return summary
     unscored = {
         name: model
         for name, model in models.items()
@@ -33,6 +43,24 @@ def of_models(
     }
     fresh = passes.score(unscored, dataset) if unscored else {}
     return hosts.by_leader(record, workdir, recipe, fresh, dataset)
+
+
+def timelines_of(model: Trained, dataset: Recordings) -> Timelines:
+    """What a frame-wise model finds in the test recordings."""
+    return Timelines(digest(model.weights), dataset.classes, segmentation.timelines(model, dataset))
+
+
+def summarise_timelines(
+    recipe: Recipe, found: Timelines, dataset: str, notes: Sequence[str]
+) -> dict[str, Any]:
+    """The results for untrimmed recordings. Their timelines belong to the recipe's first run."""
+    return _about(recipe, dataset, notes) | found.results(recipe.runs[0].name)
+
+
+def store_timelines(folder: WorkDirectory, summary: dict[str, Any], found: Timelines) -> None:
+    # The results come first, since they say whose the timelines are if this is cut short.
+    files.write_json(folder.results, summary)
+    found.save(folder.run(next(iter(summary["runs"]))).path)
 
 
 def record(
@@ -85,16 +113,21 @@ def summarise(recipe: Recipe, scores: Mapping[str, Scores], dataset: Dataset) ->
 
     everything = with_fusions(recipe, scores)
     fusions = {name: metrics(each) for name, each in everything.items() if name not in scores}
-    return {
-        "dataset": dataset.name,
-        "split": "validation" if recipe.validation else "test",
+    return _about(recipe, dataset.name, dataset.notes) | {
         "clips": len(dataset.test),
         "subset_clips": {name: len(positions) for name, positions in dataset.subsets.items()},
-        "notes": [*dataset.notes, *_notes(recipe)],
         "runs": {name: metrics(each) for name, each in scores.items()},
         "fused": fusions.pop("fused", None),
         "other_fusions": fusions,
         "unfinished": [run.name for run in recipe.runs if run.name not in scores],
+    }
+
+
+def _about(recipe: Recipe, dataset: str, notes: Sequence[str]) -> dict[str, Any]:
+    return {
+        "dataset": dataset,
+        "split": "validation" if recipe.validation else "test",
+        "notes": [*notes, *_notes(recipe)],
         "seed": recipe.seed,
         "precision": recipe.runs[0].precision,
         "test_views": recipe.runs[0].inputs.views,
@@ -108,8 +141,8 @@ def summarise(recipe: Recipe, scores: Mapping[str, Scores], dataset: Dataset) ->
 
 def rows(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The metrics of every run and fusion, by name."""
-    fused = {"fused": results["fused"]} if results["fused"] else {}
-    return results["runs"] | results["other_fusions"] | fused
+    fused = {"fused": results["fused"]} if results.get("fused") else {}
+    return results["runs"] | results.get("other_fusions", {}) | fused
 
 
 def data_name(results: Mapping[str, Any]) -> str:
@@ -120,12 +153,15 @@ def data_name(results: Mapping[str, Any]) -> str:
 
 def describe(results: Mapping[str, Any], per_class: bool = False) -> str:
     """What `train` and `evaluate` end by printing."""
-    recipe, named = results["recipe"], rows(results)
+    unit, named = "recordings" if "segments" in results else "clips", rows(results)
     lines = [
-        f"{data_name(results)}, {results['clips']} {results['split']} clips: {recipe['name']}, "
-        f"{results['description']}, seed {results['seed']}",
-        tables.accuracies(named),
+        f"{data_name(results)}, {results[unit]} {results['split']} {unit}: "
+        f"{results['recipe']['name']}, {results['description']}, seed {results['seed']}"
     ]
+    if "segments" in results:
+        lines += segment_results.describe(results["segments"], per_class)
+        return "\n".join([*lines, *results["notes"]])
+    lines.append(tables.accuracies(named))
     if per_class:
         name, last = list(named.items())[-1]
         lines.append(f"Top-1 of each class ({name}):")

@@ -11,6 +11,8 @@ import numpy as np
 from skeljax.data.dataset import Dataset
 from skeljax.data.order import in_turn
 from skeljax.data.split import hold_out
+from skeljax.data.untrimmed.dataset import Recordings, recordings
+from skeljax.data.untrimmed.split import held_out
 from skeljax.errors import UserError
 from skeljax.models.weights import with_weights
 from skeljax.runtime import hosts
@@ -29,6 +31,8 @@ def as_split(dataset: Dataset, recipe: Recipe) -> Dataset:
     They are never test clips. Clips that choose the best epoch are not those of the result either.
     No seed changes these splits.
     """
+    if isinstance(dataset, Recordings):
+        return _as_recordings(dataset, recipe.validation)
     watched = np.zeros(0, int)
     if recipe.validation:
         train, watched = _held_out(dataset, SCORED_SHARE)
@@ -41,6 +45,25 @@ def as_split(dataset: Dataset, recipe: Recipe) -> Dataset:
             raise UserError(f"{dataset.name} has too few clips or groups to hold out validation.")
         dataset = dataclasses.replace(dataset, train=train)
     return dataclasses.replace(dataset, validation=watched)
+
+
+def _as_recordings(data: Recordings, scores_validation: bool) -> Recordings:
+    """Some of the training side is always held out, since it chooses the decoding."""
+    store, test = data.store, data.side("test")
+    tracks = data.side("train", "validation")
+    if scores_validation:
+        if not data.side("validation"):
+            tracks = held_out(store, tracks, SCORED_SHARE, "validation", by_subject=True)
+        test = [track._replace(side="test") for track in tracks if track.side == "validation"]
+        tracks = [track for track in tracks if track.side == "train"]
+    if all(track.side == "train" for track in tracks):
+        tracks = held_out(store, tracks, WATCHED_SHARE, "validation", by_subject=False)
+    trained, watched = (
+        sum(track.frames for track in tracks if track.side == side)
+        for side in ("train", "validation")
+    )
+    note = f"Training has {trained:,} frames, and {watched:,} others choose the decoding."
+    return recordings(data.name, store, [*tracks, *test], [*data.notes, note], data.folds)
 
 
 def _held_out(dataset: Dataset, share: float, given: Any = ()) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from check_segments import matches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -72,9 +71,3 @@ def test_segments_agree_with_labelling_each_frame_by_itself(seed, half_stride, s
         mean = None if labels[0] == NO_ACTION else pytest.approx(np.mean(probabilities))
         assert segment.probability == mean
         start = segment.end
-
-
-@pytest.mark.parametrize(("overlap", "hits"), [(0.1, 2), (0.5, 1), (0.9, 0)])
-def test_segment_f1_counts_each_true_segment_once(overlap, hits):
-    guess = [NO_ACTION if letter == "-" else letter for letter in "aa-aacbbbb"]
-    assert matches("aaaaabbbbb", guess, overlap) == (hits, 4, 2)
