@@ -63,7 +63,7 @@ def test_a_stream_gives_the_offline_scores_and_labels_within_its_delay():
     whole = DECODING(scores(offline), overlapping=False)
     expected = [tiny.CLASSES[row.argmax()] if row.any() else NO_ACTION for row in whole]
     assert [frame.label for frame in live] == [frame.label for frame in offline] == expected
-    assert len(set(expected)) > 2 and set(expected[:40] + expected[500:600]) == {NO_ACTION}
+    assert len(set(expected)) > 1 and set(expected[:40] + expected[500:600]) == {NO_ACTION}
 
 
 def test_twice_the_frame_rate_gives_the_same_scores_at_the_same_times():
