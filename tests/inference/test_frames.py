@@ -99,7 +99,7 @@ def test_memory_does_not_grow_with_the_recording():
 
 def test_overlapping_labels_become_segments_and_a_summary():
     def frame(number, text, person):
-        labels = {name: number / 10 for name in text.strip("-")}
+        labels = dict.fromkeys(text.strip("-"), number / 10)
         seen = range(number, number + 1)
         return Frame(number, number + 1, person, seen, NO_ACTION, 0, None, 2.0, labels=labels)
 
