@@ -10,8 +10,8 @@ def get_config(choice: str = "") -> ConfigDict:
     config.task = "segmentation"
     config.backbone = "motiongcn"
     config.inputs.frames = 128
-    config.augmentation.crop = 1.0
-    config.schedule.update(optimiser="muon", learning_rate=0.01, weight_decay=0.05, warmup_epochs=1)
+    config.augmentation.update(crop=1.0, rotate=(0.15, 0.2, 0.15), drop_joints=0.05)
+    config.schedule.update(optimiser="muon", learning_rate=0.01, weight_decay=0.3, warmup_epochs=1)
     config.schedule.update(epochs=20, batch_size=8, norm_group=4, balance=True)
     if config.size == "large":
         config.schedule.update(batch_size=32, norm_group=8)

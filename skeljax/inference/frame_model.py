@@ -6,15 +6,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from skeljax.core.clip import Clip
 from skeljax.data.conforming import Conventions
+from skeljax.data.readers import formats
 from skeljax.data.untrimmed.store import BLOCK
-from skeljax.errors import UserError
+from skeljax.errors import UserError, errors_at
 from skeljax.inference.frames import FrameStream, frame_segments
+from skeljax.inference.inputs import Reader
 from skeljax.inference.model import Layout, Model
 from skeljax.inference.segments import Segment
 from skeljax.inference.windows import Sliding
 from skeljax.models.labelling import WindowScorer
 from skeljax.runtime.hardware import Hardware
+from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton
 
 
 class FrameModel(Model):
@@ -50,9 +55,32 @@ class FrameModel(Model):
         self, recording: Any, skeleton: Layout = None, **options: Any
     ) -> Iterator[Segment]:
         """What happens when, in whatever `windows` takes."""
-        self.stream(skeleton, **options)  # A mistake in the options is reported at once.
+        names = self._names(recording, skeleton, self.stream(skeleton, **options).sliding)
         frames: Any = self.windows(recording, skeleton, **options)
-        return frame_segments(frames)
+        return (
+            dataclasses.replace(each, name=names[each.person or 0]) if names else each
+            for each in frame_segments(frames)
+        )
+
+    def _pieces(self, recording: Any, skeleton: Layout, sliding: Sliding) -> Iterator[Clip]:
+        if not (names := self._names(recording, skeleton, sliding)):
+            yield from super()._pieces(recording, skeleton, sliding)
+            return
+        reading, expected = self._reader(skeleton)
+        with errors_at(recording):
+            yield from formats.chunks(Path(recording), reading, expected, True, names)
+
+    def _names(self, recording: Any, skeleton: Layout, sliding: Sliding) -> list[str]:
+        """A file's own names for its bodies, if they are labelled apart and all can be followed."""
+        if not (sliding.per_person and isinstance(recording, str | Path)):
+            return []
+        with errors_at(recording):
+            names = formats.individuals(Path(recording), *self._reader(skeleton))
+        return names if len(names) <= sliding.people else []
+
+    def _reader(self, skeleton: Layout) -> tuple[Reading, Skeleton | None]:
+        reader = Reader(self.reading, self.shape.skeleton).with_skeleton(skeleton)
+        return reader.reading, reader.expected
 
     def probabilities(self, clips: Sequence[Any]) -> NoReturn:
         raise UserError(

@@ -25,14 +25,19 @@ class Segment(Timed):
     fps: float = 0.0  # 0 if it is not known
     misfit: str = ""  # why it does not fit the model, and what would cure that
     notes: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    name: str = ""  # the file's own for the person, if it has one
 
     def row(self) -> dict[str, Any]:
         """What `predict --segments` prints."""
-        row: dict[str, Any] = {} if self.person is None else {"person": self.person}
-        row |= {"start": self.start, "end": self.end}
+        row = whose(self.person, self.name) | {"start": self.start, "end": self.end}
         if self.fps:
             row |= {f"{key}_seconds": round(row[key] / self.fps, 3) for key in ("start", "end")}
         return row | {"label": self.label, "probability": self.probability}
+
+
+def whose(person: int | None, name: str) -> dict[str, Any]:
+    """The columns that say whom a row is about."""
+    return {} if person is None else {"person": person} | ({"name": name} if name else {})
 
 
 def segments(

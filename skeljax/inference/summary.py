@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from skeljax.inference.segments import Segment
+from skeljax.inference.segments import Segment, whose
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Tally:
     total: int = 0
     first: int | None = None  # where it first starts
     fps: float = 0.0  # 0 if it is not known
+    name: str = ""  # the file's own for the person, if it has one
 
     @property
     def mean(self) -> float | None:
@@ -24,7 +25,7 @@ class Tally:
 
     def row(self) -> dict[str, Any]:
         """What `predict --summary` prints. With a frame rate, it has seconds too."""
-        row: dict[str, Any] = {} if self.person is None else {"person": self.person}
+        row = whose(self.person, self.name)
         frames = {"total": self.total, "mean": self.mean, "first": self.first}
         seconds = {
             f"{key}_seconds": None if value is None else round(value / self.fps, 3)
@@ -40,7 +41,9 @@ def summary(segments: Iterable[Segment], classes: Sequence[str]) -> list[Tally]:
     for segment in segments:
         person, label = segment.person, segment.label
         if person not in people:
-            people[person] = {name: Tally(person, name, fps=segment.fps) for name in classes}
+            people[person] = {
+                each: Tally(person, each, fps=segment.fps, name=segment.name) for each in classes
+            }
         if segment.probability is not None:
             tally = people[person][label]
             people[person][label] = dataclasses.replace(

@@ -20,7 +20,7 @@ class Segmentation:
         32, "The least number of later frames that the model sees before it labels a frame."
     )
     speed: float = setting(
-        1.5, "Training plays stretches up to so many times faster or slower.", within=(1, 4)
+        2.0, "Training plays stretches up to so many times faster or slower.", within=(1, 4)
     )
     splice: float = setting(
         0.5,

@@ -31,8 +31,8 @@ FPS = 30  # the Kinect's own rate, which the files do not state
 _VALUES = 20 * 3 + 1
 
 
-def read(data: bytes) -> tuple[Clip, list[str]]:
-    """A file's poses, and each frame's class, which is "" where the performer is idle."""
+def read(data: bytes) -> tuple[Clip, list[Label]]:
+    """A file's poses, and its actions. The class 0 is idle time."""
     rows: list[list[float]] = []
     for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         cells = re.findall(r'[^\s;,|"]+', line)
@@ -51,7 +51,11 @@ def read(data: bytes) -> tuple[Clip, list[str]]:
         raise UserError("the file has no row of numbers.")
     values = np.array(rows)
     clip = Clip(values[:, :-1].reshape(1, -1, 20, 3), load_skeleton("kinect20"), up="y", fps=FPS)
-    return clip, [("", *CLASSES)[int(label)] for label in values[:, -1]]
+    return clip, [
+        Label(name, span)
+        for number, name in enumerate(CLASSES, 1)
+        for span in runs_of(np.arange(len(values)), values[:, -1] == number)
+    ]
 
 
 def corpus(source: Path | None, reading: Reading) -> Corpus:
@@ -89,10 +93,7 @@ def catalogue(source: Path | None, reading: Reading, fold: int) -> Catalogue:
 
 def _source(name: str, file: SourceFile) -> Source:
     with errors_at(file):
-        clip, classes = read(file.read())
-    performer, labels = (
-        int(name.partition("_")[2]),
-        [Label(*run) for run in runs_of(enumerate(classes))],
-    )
+        clip, labels = read(file.read())
+    performer = int(name.partition("_")[2])
     side = "train" if performer % 2 else "test"
     return Source(name, str(file), partial(iter, [clip]), labels, f"p{performer}", side)

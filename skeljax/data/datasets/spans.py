@@ -2,11 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from skeljax.core.clip import Clip
+from skeljax.data.labels import is_missing
 from skeljax.data.readers import timeline
+from skeljax.data.readers.recording import spacing
 from skeljax.data.readers.table import Table
 from skeljax.errors import UserError
 from skeljax.skeleton import joint_key
@@ -21,11 +24,15 @@ _WEAK_ROLES = {"from": "start", "first": "start", "to": "end", "until": "end", "
 _FRAME_WORDS = {"frame", "frames", "f", "index", "idx"}
 _UNIT_WORDS = _FRAME_WORDS | timeline.TIME_WORDS | timeline.UNITS.keys()
 _PLACING = (timeline.TIME_WORDS - {"datetime"}) | {"frame", "second", "sec"}
-_RATE = ("fps", "framerate", "framespersecond")
+_RATE = ("fps", "framerate", "framespersecond", "fpsframes")
+_SHIFT = "timeoffset"  # BORIS's, which is not an end
 
 
 class Span(NamedTuple):
-    """From `start` up to but not including `end`, in the recording's own frame numbers or times."""
+    """From `start` up to but not including `end`, in the recording's own frame numbers or times.
+
+    A moment has its start as its end, and is one frame.
+    """
 
     start: float = 0
     end: float | None = None
@@ -51,6 +58,8 @@ class Span(NamedTuple):
             return math.ceil((round(value * fps) - recording.start) / recording.step - 1e-6)
 
         start, end = max(place(self.start), 0), None if self.end is None else place(self.end)
+        if self.end == self.start and end == start:
+            return start, start + 1
         if end is not None and end <= start:
             raise UserError(
                 f"{self} holds no frame of the recording, whose frame numbers start at "
@@ -59,16 +68,11 @@ class Span(NamedTuple):
         return start, end
 
 
-def runs_of(names: Iterable[tuple[float, str]]) -> Iterator[tuple[str, Span]]:
-    """Each run of one name that is not empty, from every frame's number and name."""
-    start, current = 0.0, ""
-    for frame, name in names:
-        if name != current:
-            if current:
-                yield current, Span(start, frame)
-            start, current = frame, name
-    if current:
-        yield current, Span(start)
+def runs_of(frames: np.ndarray, marked: np.ndarray) -> list[Span]:
+    """The runs of marked rows, from the frame number of every row."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    starts, ends = frames[edges[::2]], frames[edges[1::2] - 1] + spacing(frames)
+    return [*map(Span, starts.tolist(), ends.tolist())]
 
 
 class _Column(NamedTuple):
@@ -82,10 +86,14 @@ class SpanColumns:
 
     def __init__(self, table: Table) -> None:
         self._table, self._rate = table, table.column(*_RATE)
+        self._kind = table.column("behaviortype", "behaviourtype")
+        self._shift = None if self._kind is None else table.column(_SHIFT)
         found: dict[str, list[_Column]] = {role: [] for role in _ROLES}
         unclear = []
         for place, cell in enumerate(table.header):
             words = _words(cell)
+            if place == self._shift:
+                continue
             if role := _role(words):
                 found[role].append(_Column(place, _unit(words), len(words - _UNIT_WORDS) > 1))
             elif words and words <= _UNIT_WORDS | {"0", "1", "2"} and words & _PLACING:
@@ -105,10 +113,16 @@ class SpanColumns:
 
     def span(self, row: list[str]) -> Span:
         table = self._table
+        is_moment = table.cell(row, self._kind).lower() == "point"
+        if self._shift is not None and abs(table.numbers(row, [self._shift])[0]) > 0:
+            raise table.error(
+                "the observation has a time offset, so its times may not be the recording's. Set "
+                "it to 0 in BORIS, and export the events again."
+            )
         given = {
             role: self._value(row, column)
             for role, column in self._columns.items()
-            if table.cell(row, column.place)
+            if table.cell(row, column.place) and (role == "start" or not is_moment)
         }
         in_seconds = any(timed for _, timed in given.values())
         if any(value and timed != in_seconds for value, timed in given.values()):
@@ -118,8 +132,8 @@ class SpanColumns:
         end = start + values["duration"] if "duration" in values else values.get("end")
         if start < 0 or (end is not None and end <= start):
             raise table.error(f"no frames from {start} up to {end}. They count from 0.")
-        fps = 0.0
-        if in_seconds and self._rate is not None and table.cell(row, self._rate):
+        end, fps, rate = start if is_moment else end, 0.0, table.cell(row, self._rate)
+        if in_seconds and self._rate is not None and not (is_missing(rate) or rate == "NA"):
             (fps,) = table.numbers(row, [self._rate])
             if not 0 < fps < 1e6:
                 raise table.error(f"{row[self._rate]!r:.40} is not a frame rate.")

@@ -1,51 +1,164 @@
 """A user's recordings, labelled by an index, by BORIS's events or by a column of their own."""
 
-import itertools
-from collections.abc import Sequence
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from skeljax.core.clip import Clip
 from skeljax.data.datasets import labelled
-from skeljax.data.datasets.labelled import Labelled
-from skeljax.data.labels import composed, natural
+from skeljax.data.datasets.labelled import Labelled, LabelledRows
+from skeljax.data.datasets.own_clips import ClipReader
+from skeljax.data.datasets.spans import runs_of
+from skeljax.data.labels import composed, name_key, natural
 from skeljax.data.readers import formats
-from skeljax.data.sources import SourceFile, find_files
+from skeljax.data.readers.headers import PoseTable
+from skeljax.data.sources import find_files
 from skeljax.data.untrimmed.sources import Corpus, Label, Source
-from skeljax.errors import UserError
+from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, load_skeleton
 
+BYSTANDERS = 8  # the most bodies without labels that are kept beside those with them
 _WANTED = "an index with the columns file, label, start and end, or poses with a label column"
+_NOBODY = "no focal subject"  # as BORIS writes it
+
+
+class _Found(NamedTuple):
+    """A recording, before it is known whether labels belong to people."""
+
+    id: str
+    rows: Sequence[Labelled]  # that name it
+    labels: Sequence[Label]
+    read: Callable[..., Iterator[Clip]]  # It takes `individuals`.
+    individuals: Callable[[], Sequence[str]]
 
 
 def corpus(source: Path | None, reading: Reading, expected: Skeleton | None = None) -> Corpus:
     """`expected` is a model's skeleton, which settles a layout that the files leave open."""
     if source is None:
         raise UserError(f"Give your recordings as --source: {_WANTED}.")
-    tables = labelled.find_indexes(source, [file for file in find_files(source) if not file.member])
-    if not tables:
+    files = [file for file in find_files(source) if not file.member]
+    if not (files := labelled.find_indexes(source, files, reading, expected)):
         raise UserError(f"{source}: holds no timed labels. It needs {_WANTED}.")
-    rows = labelled.from_indexes([Path(table.path) for table in tables], reading)
-    rows = sorted(rows, key=lambda row: natural(row.name))
-    sources = [
-        _source([*own], reading, expected) for _, own in itertools.groupby(rows, lambda r: r.name)
-    ]
-    files = [file for row in {r.name: r for r in rows}.values() for file in _files(row)]
+    paths = [Path(file.path) for file in files]
+    if isinstance(labelled.open_labelled(paths[0], reading, expected), PoseTable):
+        find = partial(_in_tables, paths, reading, expected)
+    else:
+        rows = [row for path in paths for row in labelled.listed(path, reading, expected)]
+        if not rows:
+            raise UserError(f"{paths[0]}: lists no action.")
+        find = partial(_in_index, rows, reading, expected)
+        paths += dict.fromkeys(row.path for row in rows)
+        files = [file for path in paths for file in find_files(path)]
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
-    return Corpus("custom", [*tables, *files], lambda: sources, version)
+    by_columns = reading.columns and any(formats.takes_columns(path, reading) for path in paths)
+    uses = ["fps", "video", *["columns"] * bool(by_columns)]
+    return Corpus("custom", files, lambda: _sources(find()), version, uses=uses)
 
 
-def _files(row: Labelled) -> list[SourceFile]:
-    return find_files(row.path) if row.path.is_dir() else [SourceFile.on_disk(row.path, row.name)]
-
-
-def _source(rows: Sequence[Labelled], reading: Reading, expected: Skeleton | None) -> Source:
-    first = rows[0]
-    if other := next((row for row in rows if row.side != first.side), None):
-        raise UserError(
-            f"{other.origin}: is on another side of the split than in {first.row}. A recording "
-            "is trained on or tested as a whole."
+def _in_index(
+    rows: Sequence[Labelled], reading: Reading, expected: Skeleton | None
+) -> list[_Found]:
+    by_file = collections.defaultdict(list)
+    for row in sorted(rows, key=lambda row: natural(row.name)):
+        by_file[row.path].append(
+            row._replace(subject="") if name_key(row.subject) == _NOBODY else row
         )
-    read = partial(formats.chunks, first.path, reading, expected, timed=True)
-    labels = [Label(row.label, row.span, row=row.row) for row in rows]
-    return Source(composed(first.name), str(first.path), read, labels, first.subject, first.side)
+    # The column that usually names a recording's performer may tell its bodies apart instead.
+    names_bodies = not any(row.body for row in rows) and (
+        any(len({name_key(row.subject) for row in own} - {""}) > 1 for own in by_file.values())
+        or _names_a_body(next(iter(by_file.values()))[0], reading, expected)
+    )
+    found = []
+    for path, own in by_file.items():
+        if names_bodies:
+            own = [row._replace(subject="", body=row.subject) for row in own]
+        labels = [Label(row.label, row.span, row.body, row.row) for row in own]
+        timed = dataclasses.replace(reading, fps=max(row.span.fps for row in own) or reading.fps)
+        read = partial(formats.chunks, path, timed, expected, timed=True)
+        names = partial(formats.individuals, path, reading, expected)
+        found.append(_Found(composed(own[0].name), own, labels, read, names))
+    return found
+
+
+def _names_a_body(row: Labelled, reading: Reading, expected: Skeleton | None) -> bool:
+    """Whether the subject is one of the file's several bodies. A number could be either."""
+    if not row.subject or row.subject.isdecimal():
+        return False
+    with errors_at(row.origin):
+        names = formats.individuals(row.path, reading, expected)
+    return len(names) > 1 and name_key(row.subject) in map(name_key, names)
+
+
+def _in_tables(paths: Sequence[Path], reading: Reading, expected: Skeleton | None) -> list[_Found]:
+    found, reader = [], ClipReader([], reading, expected)
+    for path in paths:
+        recordings = [
+            (rows.recording, *_labels_in(rows))
+            for rows in labelled.labelled_rows(path, reading, expected)
+        ]
+        for row, labels, bodies in recordings:
+            name = row.id if len(recordings) > 1 else composed(row.name)
+            found.append(_Found(name, [row], labels, partial(reader.pieces, row), bodies.copy))
+    return found
+
+
+def _labels_in(rows: LabelledRows) -> tuple[list[Label], list[str]]:
+    """A table's labels and its bodies. A cell may hold several labels, as in `walk|talk`."""
+    cells, kinds = np.unique(rows.labels, return_inverse=True)
+    parts = [{name.strip() for name in cell.split("|")} - {""} for cell in cells]
+    bodies = list(dict.fromkeys(rows.bodies))
+    differ = ((np.diff(rows.frames) == 0) & (np.diff(kinds) != 0)).any()
+    labels = []
+    for body in bodies if differ else [""]:
+        own = rows.bodies == body if differ else slice(None)
+        for name in sorted(set().union(*parts)):
+            marked = np.array([name in each for each in parts])[kinds[own]]
+            labels += [Label(name, span, body) for span in runs_of(rows.frames[own], marked)]
+    return labels, bodies
+
+
+def _sources(found: Sequence[_Found]) -> list[Source]:
+    rows = labelled.without_lone_subject([row for each in found for row in each.rows])
+    if len(sides := {bool(row.side): row for row in rows}) > 1:
+        raise UserError(f"{sides[False].origin}: has no split. Fill it in for all rows or none.")
+    pairs = zip(rows, labelled.groups(rows), strict=True)
+    subjects = {row.recording: name.removeprefix("subject ") for row, name in pairs if row.subject}
+    people = {name_key(label.person) for each in found for label in each.labels} - {""}
+    sources = []
+    for each in found:
+        first = each.rows[0]
+        if other := next((row for row in each.rows if row.side != first.side), None):
+            raise UserError(
+                f"{other.origin}: is on another side of the split than in {first.row}. A recording "
+                "is trained on or tested as a whole."
+            )
+        about = each.labels, subjects.get(first.recording, ""), first.side
+        source = Source(each.id, str(first.path), each.read, *about)
+        with errors_at(first.path):
+            sources.append(_with_people(source, each, people) if people else source)
+    return sources
+
+
+def _with_people(source: Source, found: _Found, labelled_anywhere: set[str]) -> Source:
+    """Gives each named body a slot. One that has labels in no recording is only a bystander."""
+    names = {name_key(name): name for name in found.individuals() if name}
+    for label in found.labels:
+        if label.person and name_key(label.person) not in names:
+            known = f"Its own are {', '.join(names.values()):.200}" if names else "It names none"
+            raise UserError(
+                f"has no body called {label.person!r} ({label.row}). {known}. Use the names or "
+                "ids of tracked poses in the labels, or add them in a column called body."
+            )
+    scored = [key for key in names if key in labelled_anywhere] or list(names)
+    if not scored:
+        raise UserError("does not name its bodies, but labels belong to named ones.")
+    others = [key for key in names if key not in scored][:BYSTANDERS]
+    read = partial(found.read, individuals=[names[key] for key in (*scored, *others)])
+    people = [names[key] for key in scored] + [""] * len(others)
+    return dataclasses.replace(source, read=read, people=people)

@@ -33,7 +33,8 @@ class Source:
     labels: Sequence[Label]
     subject: str = ""
     side: str = ""  # "train", "validation" or "test", where the source says so
-    people: Sequence[str] = ()  # who is in each slot, if labels belong to one body each
+    # Who is in each slot, if labels belong to one body each. A bystander has no name.
+    people: Sequence[str] = ()
 
     def track_id(self, person: int | None) -> str:
         return self.id if person is None else f"{self.id} ({self.people[person]})"
@@ -58,7 +59,7 @@ class Source:
         first, frames = done.first, done.frames
         events, who = [], "" if person is None else self.people[person]
         for label in self.labels:
-            if name_key(label.name) in classes and label.person in ("", who):
+            if name_key(label.name) in classes and name_key(label.person) in ("", name_key(who)):
                 with errors_at(label.row or label.name):
                     start, end = label.span.places(first)
                     if start >= frames:
@@ -82,14 +83,13 @@ class Pass:
 
     def __iter__(self) -> Iterator[Clip]:
         for piece in itertools.chain([self.first], self._rest):
-            poses = piece.joints.swapaxes(0, 1)
-            self._hash.update(poses[poses.any((2, 3))].tobytes())
+            self._hash.update(abs(piece.joints).max(0).tobytes())
             self.frames += len(piece)
             yield piece
 
     @property
     def digest(self) -> str:
-        """Equal for recordings with equal poses."""
+        """Equal for recordings with equal poses, whichever slots their bodies have."""
         return self._hash.hexdigest()[:24]
 
 
@@ -102,3 +102,4 @@ class Corpus:
     list_sources: Callable[[], Sequence[Source]]
     version: str = "1"
     notes: Sequence[str] = ()
+    uses: Collection[str] = ()  # as in `Catalogue`

@@ -154,7 +154,7 @@ def _prepare(corpus: Corpus, reading: Reading, background: Collection[str], fold
     numbers = {name_key(name): number for number, name in enumerate(classes)}
     tracks = []
     with (folder / _FRAMES).open("wb") as file:
-        writer = _Writer(file, reading)
+        writer = _Writer(file, reading, corpus.uses)
         for source in sources:
             with errors_at(source.origin):
                 tracks += writer.add(source, numbers)
@@ -176,8 +176,8 @@ def _prepare(corpus: Corpus, reading: Reading, background: Collection[str], fold
 class _Writer:
     """Appends recordings to the store, block by block. The first decides layout and axes."""
 
-    def __init__(self, file: IO[bytes], reading: Reading):
-        self._file, self._reading = file, reading
+    def __init__(self, file: IO[bytes], reading: Reading, uses: Collection[str]):
+        self._file, self._reading, self._uses = file, reading, uses
         self.shape: ClipShape | None = None
         self.up, self.repairs, self.notes = "", dict[str, int](), dict[str, None]()
 
@@ -212,7 +212,7 @@ class _Writer:
         self.notes |= dict.fromkeys(notes)
         own = ClipShape(clip.skeleton, clip.joints.shape[-1], True, bodies, len(clip))
         if not self.shape:
-            refuse_unused(self._reading, clip, uses=["fps", "video"])
+            refuse_unused(self._reading, clip, self._uses)
             self.shape, self.up = ClipShape(own.skeleton, own.dimensions, False, 1, BLOCK), clip.up
         shape = self.shape
         if (own.skeleton, own.dimensions) != (shape.skeleton, shape.dimensions):
