@@ -15,8 +15,11 @@ from skeljax.data.prepared import data_root
 from skeljax.errors import UserError
 
 
-def download(url: str) -> Path:
-    """The zip archive at `url`, fetched once. SKELJAX_MIRROR names another place that has it."""
+def download(url: str, option: str = "--source") -> Path:
+    """The zip archive at `url`, fetched once. SKELJAX_MIRROR names another place that has it.
+
+    If that fails, the error says that the file can be given with `option`.
+    """
     name = PurePosixPath(urllib.parse.urlsplit(url).path).name
     if mirror := os.environ.get("SKELJAX_MIRROR"):
         url = f"{mirror.rstrip('/')}/{name}"
@@ -24,11 +27,11 @@ def download(url: str) -> Path:
     if not archive.exists():
         with locked(archive.parent, "downloading"):
             if not archive.exists():
-                _fetch(url, archive)
+                _fetch(url, archive, option)
     return archive
 
 
-def _fetch(url: str, archive: Path) -> None:
+def _fetch(url: str, archive: Path, option: str) -> None:
     partial = archive.with_suffix(".incomplete")
     try:
         with urllib.request.urlopen(url, timeout=30) as response, partial.open("wb") as file:
@@ -39,7 +42,7 @@ def _fetch(url: str, archive: Path) -> None:
         partial.rename(archive)
     except (OSError, ValueError, http.client.HTTPException, zipfile.BadZipFile) as error:
         raise UserError(
-            f"{url} could not be downloaded ({error}). Fetch it yourself and give it as --source."
+            f"{url} could not be downloaded ({error}). Fetch it yourself and give it as {option}."
         ) from error
     finally:
         partial.unlink(missing_ok=True)

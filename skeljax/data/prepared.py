@@ -49,6 +49,7 @@ class Prepared:
     shape: ClipShape  # just large enough for every clip
     notes: tuple[str, ...]
     up: str = ""  # the axis that points up in every clip, if that is known
+    estimator: str = ""  # what found the poses, if some clips are videos
 
     def save(self, folder: Path) -> None:
         arrays = {name: v for name, v in vars(self.index).items() if name != "classes"}
@@ -59,6 +60,7 @@ class Prepared:
             "shape": vars(self.shape) | {"skeleton": [skeleton.name, skeleton.tree]},
             "notes": self.notes,
             "up": self.up,
+            "estimator": self.estimator,
             "shard_bytes": _shard_bytes(folder),
         }
         (folder / "index.json").write_text(json.dumps(description))
@@ -77,7 +79,7 @@ class Prepared:
         shape = description["shape"]
         shape["skeleton"] = Skeleton.from_tree(*shape["skeleton"])
         notes, up = tuple(description["notes"]), description.get("up", "")
-        return cls(index, ClipShape(**shape), notes, up)
+        return cls(index, ClipShape(**shape), notes, up, description.get("estimator", ""))
 
 
 def _shard_bytes(folder: Path) -> list[int]:

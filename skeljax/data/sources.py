@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from skeljax.errors import UserError, errors_at
 
 MAX_FILE_BYTES = 1 << 28
-_ZIP_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+ZIP_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class SourceFile:
             if self.member:
                 return _archive(self.path, Path(self.path).stat().st_ctime_ns).read(self.member)
             return Path(self.path).read_bytes()
-        except (KeyError, *_ZIP_ERRORS) as error:
+        except (KeyError, *ZIP_ERRORS) as error:
             raise UserError(f"cannot be read ({error}).") from error
 
 
@@ -113,7 +113,7 @@ def _members(path: str, name: str) -> Iterator[SourceFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-    except _ZIP_ERRORS as error:
+    except ZIP_ERRORS as error:
         raise UserError(
             f"{path}: not a whole zip archive ({error}). Download it again, or remove it."
         ) from error

@@ -1,0 +1,90 @@
+"""Videos as clips: decoding, pose estimation and its cache. See docs/video.md."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+from skeljax.data.readers.recording import Detection, Recording
+from skeljax.data.video import estimators, extraction
+from skeljax.data.video.estimators import Poses, identity
+from skeljax.errors import UserError
+from skeljax.settings import Reading
+
+SETTINGS = ("estimator", "pose_model", "pose_people")  # those of `Reading` that are for videos
+ENDINGS = (
+    ".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv",
+    ".flv", ".3gp", ".ogv",
+)  # fmt: skip
+
+
+def is_video(path: str | PurePath) -> bool:
+    return PurePath(path).suffix.lower() in ENDINGS
+
+
+def overridden(reading: Reading, **settings: Any) -> Reading:
+    """A model's settings with the user's. Another estimator does not get the first's weights."""
+    if settings.get("estimator", reading.estimator) != reading.estimator:
+        settings = {"pose_model": ""} | settings
+    return dataclasses.replace(reading, **settings)
+
+
+def extract(paths: Iterable[str | Path], reading: Reading) -> None:
+    """Finds the poses of all the videos among these files at once, so that `read` need not.
+
+    A damaged video stops no other. Its error comes when it is read.
+    """
+    extraction.extract([*dict.fromkeys(map(Path, filter(is_video, paths)))], reading)
+
+
+def read(path: Path, reading: Reading) -> Recording:
+    """A video's poses. Errors leave out the file's name."""
+    stored = extraction.extract([path], reading)[path]
+    if isinstance(stored, UserError):
+        raise stored
+    return recording(stored.poses(), stored.fps, reading)
+
+
+def recording(frames: Iterable[Poses], fps: float, reading: Reading) -> Recording:
+    """An estimator's poses in each frame, as the readers of pose files give theirs."""
+
+    def detections() -> Iterator[Detection]:
+        for frame, poses in enumerate(frames):
+            yield Detection(frame)
+            yield from (Detection(frame, pose) for pose in poses)
+
+    return Recording(
+        detections(),
+        estimators.chosen(reading).joints,
+        one_body=reading.pose_people == 1,
+        up=("-y", "-y"),
+        step=1,
+        fps=fps,
+        estimator=identity(reading),
+    )
+
+
+def beside_poses(videos: Collection[str], poses: Collection[str]) -> set[str]:
+    """The videos whose poses are there as well. Both are given as paths with slashes.
+
+    The name of either may go on, as in a.mp4 and aDLC_resnet.csv, or a_drawn.mp4 and a.csv. They
+    must be in one folder, unless that of the video is called videos or the like.
+    """
+    whole, begun = set(), set()
+    for name in map(PurePosixPath, poses):
+        for folder in (name.parent, None):
+            whole.add((folder, name.stem))
+            begun.update((folder, start) for start in _starts(name.stem))
+
+    def has_poses(name: PurePosixPath) -> bool:
+        folder = None if re.search("(?im)videos?(/|$)", str(name.parent)) else name.parent
+        starts = _starts(name.stem)
+        return (folder, name.stem) in begun or any((folder, start) in whole for start in starts)
+
+    return {name for name in videos if has_poses(PurePosixPath(name))}
+
+
+def _starts(stem: str) -> list[str]:
+    """The name, and each part of it that a word follows."""
+    return [stem[: end.start()] for end in re.finditer(r"[-_. ](?=[^\W\d_])|DLC|$", stem)]
