@@ -8,6 +8,7 @@ from skeljax import cli
 
 COMMANDS = (
     "train",
+    "check",
     "prepare",
     "evaluate",
     "predict",

@@ -19,13 +19,13 @@ from tqdm import tqdm
 from skeljax.core.clip import Clip, ClipShape
 from skeljax.data import cleaning, conventions
 from skeljax.data.catalogue import Catalogue, Entry, Index
+from skeljax.data.faults import Fault, described
 from skeljax.data.prepared import REPORT, SHARD_CLIPS, Prepared
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 
 PARALLEL_BYTES = 200 << 20  # a smaller source is read sooner than processes start
 _MOST_PROCESSES = 8  # more would wait for the one that writes
-_ERRORS_SHOWN = 8
 
 
 class _Stored(NamedTuple):
@@ -40,7 +40,7 @@ _Results = Generator[_Stored | UserError, None, None]
 
 
 def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: Path) -> None:
-    """Fills `folder`. If many files are bad, `damage_list` names those that the error omits."""
+    """Fills `folder`. If some clips cannot be read, `damage_list` names them all."""
     from skeljax.data.builder import write_dataset
 
     listing = catalogue.list_clips()
@@ -96,7 +96,7 @@ class _Survey:
         self, entries: Sequence[Entry], results: Iterator[_Stored | UserError]
     ) -> Iterator[tuple[Entry, Clip]]:
         """After a bad clip, yields no more but reads on, so as to name all bad clips at once."""
-        errors: list[str] = []
+        errors: list[Fault] = []
         waiting = []  # a clip of nobody takes its layout from the first that shows somebody
         for entry, result in zip(entries, results, strict=True):
             try:
@@ -104,14 +104,15 @@ class _Survey:
                     raise result
                 waiting.append((entry, result._replace(clip=self._matched(result.clip))))
             except UserError as error:
-                errors.append(f"{entry.origin}: {error}")
+                errors.append(Fault(entry.origin, str(error)))
             if errors:
                 waiting.clear()
             elif self.shape:
                 yield from (self._add(self.shape, *each) for each in waiting)
                 waiting.clear()
         if errors:
-            raise UserError(self._describe(errors))
+            _write_lines(self.damage_list, list(map(str, errors)))
+            raise UserError(described(errors, len(entries), self.damage_list))
         if not self.shape:
             raise UserError("Nobody is seen in any clip of the source.")
 
@@ -152,14 +153,6 @@ class _Survey:
         self.lengths.append(length)
         self.repairs.append(repairs)
         return entry, clip
-
-    def _describe(self, errors: list[str]) -> str:
-        lines = errors[:_ERRORS_SHOWN]
-        if len(errors) > _ERRORS_SHOWN:
-            _write_lines(self.damage_list, errors)
-            lines.append(f"... and {len(errors) - len(lines):,} more, all in {self.damage_list}")
-        them = "this file" if len(errors) == 1 else f"these {len(errors):,} files"
-        return "\n".join([*lines, f"Nothing was prepared. Replace or remove {them}."])
 
 
 def _read(entry: Entry, reading: Reading) -> _Stored | UserError:

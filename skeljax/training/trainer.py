@@ -58,6 +58,10 @@ class Trainer:
     ):
         self.recipe, self.dataset = recipe, as_split(dataset, recipe)
         self.workdir, self.logger, self.hardware = WorkDirectory(workdir), logger, Hardware.here()
+        begun = hosts.by_leader(self.workdir.run(recipe.runs[0].name).stored_spec)
+        if begun and begun.shape.skeleton == dataset.shape.skeleton:  # It keeps its mirror twins.
+            shape = dataclasses.replace(dataset.shape, skeleton=begun.shape.skeleton)
+            self.dataset = dataset = dataclasses.replace(self.dataset, shape=shape)
         self.shown = self.dataset.train[self.dataset.bodies[self.dataset.train] > 0]
         if len(self.shown) < 2 or not len(self.dataset.test):
             raise UserError(f"{source or dataset.name}: too few clips on one side of the split.")

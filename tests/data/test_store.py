@@ -82,7 +82,7 @@ def test_all_bad_files_are_named_and_earlier_data_is_kept(source):
     before = folders()
     files.write(source, {f"a{action}_s2_t2_skeleton.mat": b"junk" for action in range(1, 12)})
     with pytest.raises(
-        UserError, match=r"(?s)a10_s2_t2_skeleton.mat: not a MATLAB.*3 more"
+        UserError, match=r"^11 clips have the same fault, such as .*mat: not a MATLAB"
     ) as error:
         utd(source)
     listed = data_root() / "utd_mhad/damaged.txt"
