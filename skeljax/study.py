@@ -38,6 +38,8 @@ def main(argv: cli.Arguments = None) -> None:
     from skeljax.recipes.config import load_config
 
     config = load_config(arguments.config, overrides)
+    if arguments.study == "tefv" and config.values["tefv"]:
+        config = config.with_overrides({"fisher.kind": "paper"} | config.overrides)
     cli.start(arguments)
 
     from skeljax.recipes import ablations, repeats

@@ -12,21 +12,25 @@ gives the temporal enhanced Fisher vector. The classic Fisher vector is the case
 (8, 48)
 """
 
-from skeljax.fisher.encoding import fisher_vectors, normalise
+from skeljax.fisher.encoding import fisher_vectors, normalise, pyramid
 from skeljax.fisher.fitting import em, fit_gmms
 from skeljax.fisher.gmm import GMM, Statistics, maximise, merge, moments, statistics
+from skeljax.fisher.ridge import Ridge, fit_ridge
 from skeljax.settings import NORMALISATIONS
 
 __all__ = [
     "GMM",
     "NORMALISATIONS",
+    "Ridge",
     "Statistics",
     "em",
     "fisher_vectors",
     "fit_gmms",
+    "fit_ridge",
     "maximise",
     "merge",
     "moments",
     "normalise",
+    "pyramid",
     "statistics",
 ]

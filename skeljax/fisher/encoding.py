@@ -1,10 +1,12 @@
 """Fisher vectors and their normalisation."""
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float
 
 from skeljax.errors import UserError
 from skeljax.fisher.gmm import GMM, Descriptors, Valid, deviations, expand
@@ -35,6 +37,21 @@ def fisher_vectors(
     of_deviations = scale * (second / gmm.variances - counts[..., None]) * 0.5**0.5
     vectors = jnp.concatenate([of_means, of_deviations], axis=-1)
     return normalise(vectors.reshape(x.shape[0], 2 * gmm.means.size), normalisation)
+
+
+def pyramid(scales: Sequence[int], valid: Bool[Array, "B T"]) -> Float[Array, "B cells T"]:
+    """Weights that average steps over equal stretches of each clip, so many for each scale.
+
+    The valid steps come first. One on a border is shared, so any number of them can be divided.
+
+    >>> pyramid([1, 2], jnp.array([[True, True, False]])).tolist()
+    [[[0.5, 0.5, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]]
+    """
+    cells = [(index / count, (index + 1) / count) for count in scales for index in range(count)]
+    start, end = np.array(cells, np.float32).T[..., None]
+    steps = jnp.maximum(valid.astype(np.float32).sum(1), 1)[:, None, None]
+    borders = jnp.clip(np.arange(valid.shape[1] + 1, dtype=np.float32) / steps, start, end)
+    return (borders[..., 1:] - borders[..., :-1]) / (end - start)
 
 
 def normalise(vectors: Float[Array, "*B F"], normalisation: str) -> Float[Array, "*B F"]:

@@ -29,9 +29,20 @@ from skeljax.storage.workdir import WorkDirectory
 DATASETS = (*PROTOCOLS, "kinetics", "custom")
 
 
-def convert(
+def convert(checkpoint: Path, workdir: Path, **options: Any) -> tuple[Recipe, Spec]:
+    """Stores what `converted` gives for those options."""
+    recipe, model = converted(checkpoint, **options)
+    directory = WorkDirectory(workdir)
+    run = directory.run(recipe.runs[0].name)
+    if run.model.exists():
+        raise UserError(f"{workdir} already holds a model. Choose another --workdir.")
+    directory.begin(recipe, {}, None, model.spec.shape.skeleton)
+    run.save_model(model)
+    return recipe, model.spec
+
+
+def converted(
     checkpoint: Path,
-    workdir: Path,
     *,
     dataset: str | None = None,
     backbone: str | None = None,
@@ -39,8 +50,8 @@ def convert(
     classes: Path | None = None,
     stream: str | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> tuple[Recipe, Spec]:
-    """Stores the weights with their publication's preprocessing, as changed by `settings`."""
+) -> tuple[Recipe, Trained]:
+    """The weights with their publication's preprocessing, as changed by `settings`."""
     for key in settings or {}:
         require_choice("setting of a conversion", key, SETTINGS)
     state = {
@@ -63,13 +74,7 @@ def convert(
         spec = _spec(recipe, found, classes)
         weights = imported(state, spec)
         spec = dataclasses.replace(spec, appearance=_appearance(state, spec).to_json())
-    directory = WorkDirectory(workdir)
-    run = directory.run(recipe.runs[0].name)
-    if run.model.exists():
-        raise UserError(f"{workdir} already holds a model. Choose another --workdir.")
-    directory.begin(recipe, {}, None, spec.shape.skeleton)
-    run.save_model(Trained(spec, weights))
-    return recipe, spec
+    return recipe, Trained(spec, weights)
 
 
 def _dataset_in(name: str, classes: int) -> str:

@@ -52,7 +52,7 @@ def tefv(recipe: Recipe) -> Recipe:
     variants: dict[str, dict[str, Any]] = {
         **{f"k{k}": {"components": k} for k in range(1, 10)},
         **{kind: {"normalisation": kind} for kind in NORMALISATIONS},
-        "classic_fv": {"temporal": False},
+        **({"classic_fv": {"temporal": False}} if head.fisher.kind == "paper" else {}),
     }
     heads = [
         dataclasses.replace(head, name=name, fisher=fisher)

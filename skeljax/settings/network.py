@@ -7,6 +7,8 @@ from typing import Any
 from skeljax.settings.fields import setting
 
 NORMALISATIONS = ("none", "power", "l2", "power_l2")
+# Each kind of Fisher head, with the settings that only it has.
+FISHER_KINDS = {"paper": ("temporal", "hidden", "dropout"), "parts": ("scales",)}
 _POSITIVE = (1, math.inf)
 
 
@@ -42,3 +44,13 @@ class Fisher:
     normalisation: str = setting("power_l2", "How the vectors are normalised.", NORMALISATIONS)
     hidden: int = setting(512, "The width of the hidden layer.", within=_POSITIVE)
     dropout: float = setting(0.25, "The rate of dropout after it.", within=(0, 0.99))
+    kind: str = setting(
+        "paper",
+        "`parts` encodes each body part over stretches of time, and is solved in closed form. "
+        "`paper` is TEFV as published, with a trained head. Unless you give the kind, `tune`, "
+        "`head.*`, `fisher.temporal`, `fisher.hidden` and `fisher.dropout` choose `paper`.",
+        tuple(FISHER_KINDS),
+    )
+    scales: tuple[int, ...] = setting(
+        (1, 2, 4), "For `parts`, a clip is cut into so many stretches, in turn.", within=(1, 64)
+    )

@@ -26,6 +26,18 @@ def digest(arrays: Weights) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
+class Retargeting:
+    """How poses become those that a network from other data was trained on."""
+
+    shape: ClipShape  # what that network takes
+    inputs: Inputs  # how its poses were centred, aligned and scaled
+    joints: tuple[tuple[float, ...], ...]  # each of its joints as a weighted mean of the model's
+    axes: tuple[tuple[float, ...], ...]  # each of its axes in terms of the model's
+    size: float  # its mean bone, if its poses were not scaled
+    position: tuple[float, ...]  # where its bodies stood, if they were not centred
+
+
+@dataclasses.dataclass(frozen=True)
 class Spec:
     """What a model reads, how it is built, and what it can answer."""
 
@@ -40,6 +52,12 @@ class Spec:
     appearance: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
     head: str = ""  # the name of an extension's head, in place of those two
     segmentation: Segmentation | None = None  # for a model that labels every frame
+    retargeting: Retargeting | None = None
+
+    @property
+    def network_shape(self) -> ClipShape:
+        """What the network takes, after any retargeting."""
+        return self.retargeting.shape if self.retargeting else self.shape
 
 
 class Trained(NamedTuple):

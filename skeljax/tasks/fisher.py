@@ -17,9 +17,11 @@ from skeljax.models import scoring
 from skeljax.models.recogniser import Maps, Outputs, Recogniser
 from skeljax.models.weights import part
 from skeljax.runtime import hosts
-from skeljax.settings.spec import Trained, Weights
+from skeljax.settings.spec import Spec, Trained, Weights
 from skeljax.tasks import passes
 from skeljax.tasks.classification import Classification, Fetch
+
+MapBatches = Iterable[tuple[Maps, int]]
 
 
 class FisherClassification(Classification):
@@ -29,48 +31,56 @@ class FisherClassification(Classification):
         return part(weights, "head")
 
     def prepare(self, start: Trained, dataset: Dataset, seed: int) -> Weights:
-        model = Recogniser(start.spec)
-        descriptors = jax.jit(lambda maps: model.head.descriptors(*model.bodies(maps)))
-        batches = self._maps(start, dataset, dataset.train, "GMMs")
-        gmm = fit_gmms((descriptors(m) for m, _ in batches), model.head.fisher.components, seed)
-        return {f"head/{name}": np.asarray(value) for name, value in gmm._asdict().items()}
+        batches = self.maps(start, dataset, dataset.train, "GMMs")
+        return self.fitted_gmms(Recogniser(start.spec), batches, seed)
 
     @contextlib.contextmanager
     def examples(
         self, model: Trained, dataset: Dataset, positions: np.ndarray, folder: Path
     ) -> Iterator[Fetch]:
         """The vectors stay on the device if they fit, and otherwise in a nameless file."""
-        head = self.hardware.replicate(part(model.weights, "head"))
-        encode = scoring.head_program(model.spec, "vectors")
+        batches = self.encoded(*model, self.maps(model, dataset, positions, "encoding"))
+        row = np.zeros(len(dataset.ids), int)
+        row[positions] = np.arange(len(positions))
+        vector_bytes = 2 * model.weights["head/means"].nbytes
+        if self.hardware.can_keep(len(positions) * vector_bytes):
+            kept = self.hardware.replicate(np.concatenate(list(batches)))
+            yield lambda wanted: (_take(kept, row[batch]) for batch in wanted)
+            return
         folder = folder if folder.is_dir() else Path(tempfile.gettempdir())  # a host without it
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-            for maps, count in self._maps(model, dataset, positions, "encoding"):
-                vectors = hosts.collect(encode(head, maps))[:count]
+            for vectors in batches:
                 try:
                     vectors.tofile(file)
                 except OSError as error:
-                    size = len(positions) * vectors[0].nbytes / 1e6
                     raise UserError(
-                        f"{folder}: no room on the disk for {size:,.1f} MB of Fisher vectors. "
+                        f"{folder}: no room on the disk for "
+                        f"{len(positions) * vector_bytes / 1e6:,.1f} MB of Fisher vectors. "
                         "Make room, and the same command continues."
                     ) from error
-            row = np.zeros(len(dataset.ids), int)
-            row[positions] = np.arange(len(positions))
-            if self.hardware.can_keep(len(positions) * vectors[0].nbytes):
-                kept = self.hardware.replicate(_read(file, range(len(positions)), vectors[0]))
-                yield lambda batches: (_take(kept, row[batch]) for batch in batches)
-            else:
-                yield lambda batches: (_read(file, row[batch], vectors[0]) for batch in batches)
+            yield lambda wanted: (_read(file, row[batch], vectors[0]) for batch in wanted)
 
     def forward(self, model: Recogniser, examples: Any, bodies: int, key: Array | None) -> Outputs:
         return Outputs(model.head(examples), examples, {})
 
-    def _maps(
+    def maps(
         self, model: Trained, dataset: Dataset, positions: np.ndarray, purpose: str
     ) -> Iterator[tuple[Maps, int]]:
+        """Each batch's feature maps, and how many of its clips are not padding."""
         mapper = scoring.Mapper(scoring.TrainedEncoder.of(model), self.hardware)
         for batch, count in passes.batches(dataset, positions, purpose, self.hardware):
             yield jax.block_until_ready(mapper(batch, mapper.views[0])), count
+
+    def fitted_gmms(self, model: Recogniser, batches: MapBatches, seed: int) -> Weights:
+        descriptors = jax.jit(lambda maps: model.head.descriptors(*model.bodies(maps)))
+        gmm = fit_gmms((descriptors(m) for m, _ in batches), model.head.fisher.components, seed)
+        return {f"head/{name}": np.asarray(value) for name, value in gmm._asdict().items()}
+
+    def encoded(self, spec: Spec, weights: Weights, batches: MapBatches) -> Iterator[np.ndarray]:
+        """Each batch's Fisher vectors, without those of padding."""
+        head = self.hardware.replicate(part(weights, "head"))
+        encode = scoring.head_program(spec, "vectors")
+        return (hosts.collect(encode(head, maps))[:count] for maps, count in batches)
 
 
 @jax.jit

@@ -16,7 +16,7 @@ def test_the_ablation_ends_with_the_recipe_itself():
 
 
 def test_the_tefv_study_has_one_backbone_and_each_head_once():
-    backbone, *heads = ablations.tefv(resolve(load_config("configs/tefv.py"))).runs
+    backbone, *heads = ablations.tefv(resolve(load_config("configs/tefv.py:demo,paper"))).runs
     assert {(head.parent, head.task) for head in heads} == {(backbone.name, "fisher")}
     assert len({head.fisher for head in heads}) == len(heads) == 9 + 3 + 1
     with pytest.raises(UserError, match="config with TEFV"):
