@@ -7,6 +7,7 @@ blank line or a mistake, is read row by row, with the same result or an error th
 import contextlib
 import itertools
 import math
+import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from skeljax.data.readers.table import MISSING, Table
+from skeljax.data.readers.table import MISSING, Chunk, Table
 from skeljax.errors import UserError
 
 AT_ONCE = 1 << 15  # characters: a shorter chunk is read before Arrow has started
@@ -85,9 +86,9 @@ def blocks(
         spare: Further columns of numbers, in which a cell that is no number counts as empty.
     """
     reader = _Reader(table, [key for key in dict.fromkeys(keys) if key is not None], values, axes)
-    for line, text in table.chunks():
-        block = reader.at_once(line, text, spare) if len(text) >= AT_ONCE else None
-        block = block or reader.row_by_row(line, text, spare)
+    for chunk in table.chunks():
+        block = reader.at_once(chunk, spare) if len(chunk.text) >= AT_ONCE else None
+        block = block or reader.row_by_row(chunk, spare)
         if len(block.lines):
             yield block
 
@@ -109,10 +110,10 @@ class _Reader:
         self._table, self._keys, self._values, self._axes = table, keys, values, axes
         self._place = self._blank = 0  # of the next row, and the blank lines just before it
 
-    def row_by_row(self, before: int, text: str, spare: Sequence[int]) -> Block:
+    def row_by_row(self, chunk: Chunk, spare: Sequence[int]) -> Block:
         table = self._table
         lines, places, values, cells = [], [], [], []
-        for row in table.rows_in(before, text):
+        for row in table.rows_in(chunk.before, chunk.text):
             if len(row) < 2 and not any(row):
                 self._blank += 1
                 # A blank line by itself is spacing, which Windows can put after every row.
@@ -139,25 +140,30 @@ class _Reader:
             return self._table.number(self._table.cell(row, column), column)
         return math.nan
 
-    def at_once(self, before: int, text: str, spare: Sequence[int]) -> Block | None:
+    def at_once(self, chunk: Chunk, spare: Sequence[int]) -> Block | None:
         """None unless every line is a whole row, whose numbers can mean only one thing."""
         table, columns = self._table, [*self._values, *spare]
+        before, _, text, _ = chunk
         if (mark := self._decimal_mark(before, text)) is None:
             return None
         middle = len(table.header) // 2
-        if (batch := _parsed(text, table, columns, mark, [0, middle, *self._keys])) is None:
+        if (batch := _parsed(chunk, table, columns, mark, self._keys, middle)) is None:
             return None
         count = batch.num_rows
         values = np.zeros((count, 0), np.float32)
         if columns:
             numbers = batch.select([str(column) for column in columns])
-            with np.errstate(over="ignore"):
-                values = numbers.to_tensor(null_to_nan=True).to_numpy().astype(np.float32)
+            values = np.asarray(numbers.to_tensor(null_to_nan=True).to_numpy(), np.float32)
         if not mark:
             table.saw_whole_numbers(values[:, : len(self._values)], self._axes)
         keys = {key: _cells(batch[str(key)]) for key in self._keys}
         # Few rows can be footers, and only those are looked at.
-        doubtful = _is_empty(batch[str(middle)])
+        if middle in columns:
+            doubtful = np.isnan(values[:, columns.index(middle)])
+        else:
+            doubtful = (
+                keys[middle].each(operator.not_) if middle in keys else _is_empty(batch, middle)
+            )
         if 0 not in columns:
             first = keys[0] if 0 in keys else _cells(batch["0"])
             if not "".join(first.texts).replace(".", "").isdecimal():
@@ -186,14 +192,19 @@ class _Reader:
         return table.decimal_mark
 
 
-def _parsed(text: str, table: Table, numbers: list[int], mark: str, words: list[int]) -> Any:
+def _parsed(
+    chunk: Chunk, table: Table, numbers: list[int], mark: str, words: list[int], middle: int
+) -> Any:
     """An Arrow batch with a row for each line, and columns named by number, or None."""
     import pyarrow
     import pyarrow.csv
 
-    types = dict.fromkeys(map(str, words), pyarrow.string())
-    types |= dict.fromkeys(map(str, numbers), pyarrow.float64() if mark else pyarrow.int32())
-    names, data = list(map(str, range(len(table.header)))), text.encode()
+    types = {str(middle): pyarrow.binary()}
+    types |= dict.fromkeys(
+        map(str, [0, *words]), pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+    )
+    types |= dict.fromkeys(map(str, numbers), pyarrow.float32() if mark else pyarrow.int32())
+    names, data = list(map(str, range(len(table.header)))), chunk.data
     try:
         parsed = pyarrow.csv.read_csv(
             pyarrow.BufferReader(data),
@@ -211,16 +222,13 @@ def _parsed(text: str, table: Table, numbers: list[int], mark: str, words: list[
         )
     except pyarrow.ArrowInvalid:
         return None
-    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    return parsed.combine_chunks().to_batches()[0] if parsed.num_rows == lines else None
+    return parsed.combine_chunks().to_batches()[0] if parsed.num_rows == chunk.lines else None
 
 
-def _is_empty(column: Any) -> np.ndarray:
+def _is_empty(batch: Any, column: int) -> np.ndarray:
     import pyarrow.compute
 
-    if column.type == pyarrow.string():
-        return pyarrow.compute.binary_length(column).to_numpy() == 0
-    return column.is_null().to_numpy(zero_copy_only=False)
+    return pyarrow.compute.binary_length(batch[str(column)]).to_numpy() == 0
 
 
 def _coded(texts: list[str]) -> Cells:
@@ -229,6 +237,5 @@ def _coded(texts: list[str]) -> Cells:
     return Cells(list(codes), rows)
 
 
-def _cells(column: Any) -> Cells:
-    coded = column.dictionary_encode()
+def _cells(coded: Any) -> Cells:
     return Cells(list(map(str.strip, coded.dictionary.to_pylist())), coded.indices.to_numpy())

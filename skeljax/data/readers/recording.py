@@ -306,6 +306,8 @@ def _in_slots(
     poses: np.ndarray, time: np.ndarray, slot: np.ndarray, slots: int, length: int
 ) -> np.ndarray:
     """A pose whose slot is -1 is left out."""
+    if slots == 1 and len(time) == length and not slot.any():
+        return tracking.without_unseen(poses)[None]
     bodies = np.zeros((slots + 1, length, *poses.shape[1:]), np.float32)
     bodies[slot, time] = tracking.without_unseen(poses)
     return bodies[:-1]

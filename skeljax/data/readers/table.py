@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,19 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be above a thousa
 
 class NoHeaderError(UserError):
     """A table that is not of the kind that was looked for."""
+
+
+class Chunk(NamedTuple):
+    before: int  # lines of the file
+    lines: int
+    text: str
+    data: bytes  # the same in UTF-8
+
+    @classmethod
+    def of(cls, before: int, text: str) -> "Chunk":
+        data = text.encode()
+        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # str.count is slower
+        return cls(before, int(lines), text, data)
 
 
 class Table:
@@ -59,27 +73,29 @@ class Table:
 
     def __iter__(self) -> Iterator[list[str]]:
         """The rows that are neither empty nor comments."""
-        for before, text in self.chunks():
-            for row in self.rows_in(before, text):
+        for chunk in self.chunks():
+            for row in self.rows_in(chunk.before, chunk.text):
                 if any(row[1:]) or (any(row) and not row[0].startswith("#")):
                     yield row
 
-    def chunks(self) -> Iterator[tuple[int, str]]:
-        """The text below the header in whole rows, each time with the number of lines before it."""
+    def chunks(self) -> Iterator[Chunk]:
+        """The text below the header, in whole rows."""
         if self._held is not None:
-            yield self.top, self._held
+            yield Chunk.of(self.top, self._held)
             return
-        before = 0
+        after = 0
         for text in sheets.chunks(self._path, CHUNK):
-            start = max(before, self.top)
-            after = before + np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
-            if after > start:
-                text = text.split("\n", start - before)[-1]
-                if after >= self._bottom:
-                    yield start, _first_rows(io.StringIO(text), int(self._bottom - start))
-                    return
-                yield start, text
-            before = int(after)
+            chunk = Chunk.of(after, text)
+            after += chunk.lines
+            if after <= self.top:
+                continue
+            if chunk.before < self.top:
+                chunk = Chunk.of(self.top, text.split("\n", self.top - chunk.before)[-1])
+            if after >= self._bottom:
+                rows = _first_rows(io.StringIO(chunk.text), int(self._bottom - chunk.before))
+                yield Chunk.of(chunk.before, rows)
+                return
+            yield chunk
 
     def rows_in(self, before: int, text: str) -> Iterator[list[str]]:
         """All the rows of a chunk."""
