@@ -90,6 +90,14 @@ def stated(width: int, reading: Reading, expected: Skeleton | None) -> tuple[str
     return listed if len(listed) == width else ()
 
 
+def likely_width(least: int, most: int, reading: Reading, expected: Skeleton | None) -> int:
+    """Of rows that end in empty cells, which are lost joints or else separators too many."""
+    if least <= (listed := len(headings(reading.columns))) <= most:
+        return listed
+    known = {*_HOLISTIC, *_fits(reading, expected)} if most > least + 1 else set()
+    return next((width for width in (most, most - 1) if width in known), least)
+
+
 def by_width(
     rows: Float[np.ndarray, "N K"], reading: Reading, expected: Skeleton | None
 ) -> tuple[str, ...]:

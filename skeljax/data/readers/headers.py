@@ -21,8 +21,8 @@ _REMEDY = (
     f"Rename its headings with {description.SETTING}=OLD=NEW,..., or read it yourself and save "
     "the poses with numpy.save, as [frames, joints, values]."
 )
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
-_UNIT = re.compile(rf"[(\[].*[)\]]|px|pixels?|[cm]?m|%|units?|{'|'.join(UNITS)}", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|[-+]?inf(inity)?", re.IGNORECASE)
+_UNIT = re.compile(rf"[(\[].*[)\]]|px|pixels?|[cm]?m|%|-|units?|{'|'.join(UNITS)}", re.IGNORECASE)
 _SAMPLED = 200  # rows that decide what unnamed columns are
 
 
@@ -60,7 +60,8 @@ def open_poses(path: Path, reading: Reading, expected: Skeleton | None = None) -
         is_stated = own != table.header
     given = expected or (load_skeleton(reading.skeleton) if reading.skeleton else None)
     described = Columns.of(table.header, given.joints if given else ())
-    if _is_units(table.row_at(table.top + 1), table.header):
+    below, next_below = table.row_at(table.top + 1), table.row_at(table.top + 2)
+    if table.top and below != next_below and _is_units(below, table.header):
         table.top += 1
     first_row, table.line = _first_row(table), table.top
     return PoseTable(table, described, Clocks.of(table, first_row), is_stated)
@@ -85,10 +86,10 @@ def _is_units(row: list[str], header: list[str]) -> bool:
     cells = [
         (cell, column_key(heading))
         for cell, heading in zip(row, header, strict=False)
-        if cell.lower() not in MISSING
+        if cell
     ]
     has_unit = any(_UNIT.fullmatch(cell) and key not in columns.LABEL for cell, key in cells)
-    return has_unit and all(_is_text(cell) for cell, _ in cells)
+    return has_unit and not any(_NUMBER.fullmatch(cell) for cell, _ in cells)
 
 
 def _first_row(table: Table) -> list[str]:
@@ -100,21 +101,22 @@ def _first_row(table: Table) -> list[str]:
 def _give_headings(table: Table, reading: Reading, expected: Skeleton | None) -> bool:
     """For a table whose header is so far its first row of numbers. True if a setting gave them."""
     first = table.header
-    own = first if _counts_columns(first) else []
+    own = [cell if _is_text(cell) or not cell else "0" for cell in first] * _counts_columns(first)
     if not own:
         above = ((line, table.row_at(line)) for line in range(table.top - 1, 0, -1))
         above = ((line, row) for line, row in above if any(row))
+        title = table.top - 1
         table.top, own = next(above, (0, []))
         if _is_units(own, own):
             own = next(above, (0, []))[1]
-        own = own if 2 * sum(map(bool, own)) > len(first) else []
+        if own and 2 * sum(map(bool, own)) <= len(first):
+            table.top, own = title, []  # Empty rows below a title are no frames.
     rows = (row for row in _rows(table, own) if not is_footer(row))
     sample = list(itertools.islice(filter(_is_numbers, rows), _SAMPLED))
     if not sample:
         raise NobodyError
-    width = _filled(own) or max(map(_filled, sample))
-    if len(own or first) == len(description.headings(reading.columns)):
-        width = len(own or first)
+    least, most = _filled(own) or max(map(_filled, sample)), len(own or first)
+    width = description.likely_width(least, most, reading, expected)
     if header := description.stated(width, reading, expected):
         table.header = list(header)
         return True
@@ -150,8 +152,9 @@ def _filled(row: list[str]) -> int:
 
 def _counts_columns(row: list[str]) -> bool:
     """Whether these are the headings 0, 1, 2 and so on, as pandas writes them."""
-    numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
-    return any(numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1))
+    numbers = np.array([_number(cell) for cell in row])
+    counted = numbers[np.isfinite(numbers)] - np.flatnonzero(np.isfinite(numbers))
+    return bool(counted.size and abs(counted[0]) < 9 and (counted == counted[0]).all())
 
 
 def _heading_for(cells: list[str]) -> str:

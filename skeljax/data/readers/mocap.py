@@ -2,6 +2,7 @@
 
 import dataclasses
 import struct
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,12 @@ _COMPUTED = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 
 def read_bvh(path: Path) -> Recording:
     """The joints, without their end sites, on the file's own tree."""
-    with reading_as("BVH", "mocap"), quietly():
+    with reading_as("BVH", "mocap"), quietly(), tempfile.TemporaryDirectory() as folder:
         import pybvh
 
-        motion = pybvh.read_bvh_file(path)
+        link = Path(folder, f"{path.stem}.bvh")  # pybvh takes no .BVH
+        link.symlink_to(path.absolute())
+        motion = pybvh.read_bvh_file(link)
         joints, up = motion.joint_positions(), motion.world_up.removeprefix("+")
         tree = {
             _own_name(node.name): node.parent and _own_name(node.parent.name)

@@ -145,7 +145,7 @@ class _Joints:
         if len(joints) > 1000:
             heading = self._table.header[self.keys[0] or 0]
             raise UserError(f"its column {heading!r} has too many values to name joints.")
-        if not parts or None in parts or (parts == {"pose"} and len(joints) != PART_SIZES["pose"]):
+        if parts <= {"pose", None} and (parts != {"pose"} or len(joints) != PART_SIZES["pose"]):
             self._part = None
         names = [name for name in self._names(opening)[0] if name]
         if not names:

@@ -33,13 +33,14 @@ def read(tmp_path):
         "Take 3, left camera\n\n" + csv_text(ROWS).replace("\n", ",\n"),
         csv_text(ROWS).replace(",", ";").replace(".", ","),
         "# a comment\n" + csv_text(ROWS).replace(",", " "),
-        csv_text([range(51), *ROWS]),
+        "A title,,\n" + "," * 50 + "\n" + csv_text(ROWS),
+        csv_text([np.arange(51.0), *ROWS]),
         csv_text([["", *range(51), "label"], *([n, *row, 3] for n, row in enumerate(ROWS))]),
         csv_text([["Frame", *(f"f{n}" for n in range(1, 52))], *np.c_[np.arange(12), ROWS]]),
         csv_text(["wave", *row] for row in ROWS),
         "# " + wide(POSES).replace(",", "  "),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_flat_rows_are_settled_by_their_width(read, text):
     clip = read(text, "a.txt", skeleton="coco17")
@@ -67,6 +68,13 @@ def test_a_width_that_only_seems_to_fit_is_asked_about(read, name, rows, cause, 
         assert f"columns={columns}'" in str(refusal.value)
         clip = read(content, name, columns=columns.replace("z", "c"), skeleton="coco17")
         np.testing.assert_array_equal(values(clip)[0], POSES)
+
+
+def test_lost_joints_at_the_end_of_every_row_still_count(read):
+    poses = POSES.copy()
+    poses[:, 12:] = np.nan  # which leaves as many values as 18 joints have in 2-D
+    clip = read(csv_text(poses.reshape(12, -1)).replace("nan", ""), skeleton="coco17")
+    np.testing.assert_array_equal(values(clip)[0], np.nan_to_num(poses))
 
 
 def test_a_description_gives_times_and_bodies(read):
@@ -103,7 +111,7 @@ def test_a_models_description_yields_to_headings_and_to_other_widths(read):
         np.testing.assert_array_equal(values(clip)[0], POSES)
 
 
-@pytest.mark.parametrize("units", ["px," * 51 + "-", ",(px)" * 51, "[m]", "s" + "," * 51])
+@pytest.mark.parametrize("units", ["px," * 51 + "-", ",(px)" * 51, "[m]", "-," * 51, "s" + "," * 51])
 def test_a_row_of_units_is_no_frame(read, units):
     header, rows = wide(POSES, frames="x" * 12).replace("frame", "note").split("\n", 1)
     clip = read(f"{header}\n{units}\n{rows}")
