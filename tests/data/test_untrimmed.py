@@ -107,6 +107,7 @@ def test_a_label_column_may_differ_by_person(tmp_path):
         ("file,label,start,end\ntake.csv,wave,70,90", "line 2 of .*after the .* last frame, 69"),
         ("file,label,start,end\ntake.csv,idle,0,9", "no label but background"),
         ("file,label,start,end,split\ntake.csv,a,0,9,train\ntake.csv,a,9,19,test", "another side"),
+        ("file,label,start,end\ntake.csv,a,0,9\ntake.csv,b,,19", "line 3 .* a start and an end"),
         (boris([("", "wave", 1, 2)], offset=4), "time offset"),
     ],
 )

@@ -38,6 +38,7 @@ class Span(NamedTuple):
     end: float | None = None
     in_seconds: bool = False
     fps: float = 0  # if the index gives it
+    is_open: bool = False  # whether it gives one end, and leaves the other to the recording
 
     def __str__(self) -> str:
         start, end = (
@@ -137,7 +138,7 @@ class SpanColumns:
             (fps,) = table.numbers(row, [self._rate])
             if not 0 < fps < 1e6:
                 raise table.error(f"{row[self._rate]!r:.40} is not a frame rate.")
-        return Span(start, end, in_seconds, fps)
+        return Span(start, end, in_seconds, fps, is_open=len(given) == 1 and not is_moment)
 
     def _chosen(self, role: str, columns: list[_Column]) -> _Column:
         ranks = [(column.wordy, column.unit is None, column.unit != 0) for column in columns]

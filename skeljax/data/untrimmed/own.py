@@ -76,6 +76,8 @@ def _in_index(
     )
     found = []
     for path, own in by_file.items():
+        if len(own) > 1 and (unclear := [row for row in own if row.span.is_open]):
+            raise UserError(f"{unclear[0].origin}: an action needs both a start and an end.")
         if names_bodies:
             own = [row._replace(subject="", body=row.subject) for row in own]
         labels = [Label(row.label, row.span, row.body, row.row) for row in own]
