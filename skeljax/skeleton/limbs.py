@@ -6,7 +6,8 @@ from skeljax.skeleton import Skeleton
 def parts_of(skeleton: Skeleton) -> list[list[int]]:
     """Connected sets of joints, each listed from the centre outwards. The first is the trunk.
 
-    A branch is a part if it has an eighth of the joints, and a long chain is cut after a third.
+    A branch is a part if it has three joints, or an eighth of them all. A long chain is cut after
+    a third of them all. Stored Fisher heads depend on these rules.
 
     >>> from skeljax.skeleton import load_skeleton
     >>> body = load_skeleton("ntu25")
@@ -14,6 +15,7 @@ def parts_of(skeleton: Skeleton) -> list[list[int]]:
     ['spine_shoulder', 'left_shoulder', 'right_shoulder', 'left_hip', 'right_hip']
     """
     children: list[list[int]] = [[] for _ in skeleton.joints]
+    least = min(3, len(skeleton) / 8)
     for joint, parent in skeleton.edges:
         children[parent].append(joint)
     limbs: list[list[int]] = []
@@ -22,7 +24,7 @@ def parts_of(skeleton: Skeleton) -> list[list[int]]:
         """The joint, and those beyond it that are in no limb."""
         own = [joint]
         for branch in map(remainder, children[joint]):
-            if len(branch) >= len(skeleton) / (8 if len(children[joint]) > 1 else 3):
+            if len(branch) >= (least if len(children[joint]) > 1 else len(skeleton) / 3):
                 limbs.append(branch)
             else:
                 own += branch

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -47,3 +49,21 @@ def test_only_tefv_notices_a_reversal_in_time(temporal):
         for values in (VALUES, VALUES[:, :, :, ::-1])
     )
     assert np.allclose(forwards, backwards, atol=1e-4) != temporal
+
+
+def test_parts_are_encoded_apart_over_stretches_of_the_real_steps():
+    spec = fisher_model(temporal=True).spec
+    spec = dataclasses.replace(spec, fisher=Fisher(kind="parts", scales=(1, 2), components=1))
+    model = with_weights(Recogniser(spec), random_weights(spec))
+    vectors = model.vectors(Maps(VALUES, PRESENT, jnp.array([8, 5])))
+    parts = [[0, 1, 2], [3, 5], [4, 6], [7, 9, 11], [8, 10, 12]]
+    mean, variance, weight = model.head.gmm.means, model.head.gmm.variances, model.head.gmm.weights
+    stretches = [[[0, 1, 2, 3], [0, 1], [2, 3]], [[0, 1, 2], [0, 0, 1], [1, 2, 2]]]
+    for clip, bodies in enumerate([2, 1]):
+        pooled = [
+            [VALUES[clip, :bodies][:, part][:, :, steps].mean((0, 1, 2)) for part in parts]
+            for steps in stretches[clip]
+        ]
+        gradients = np.ravel((np.array(pooled) - mean[:, 0]) / np.sqrt(variance[:, 0] * weight))
+        rooted = np.sign(gradients) * np.sqrt(abs(gradients))
+        np.testing.assert_allclose(vectors[clip], rooted / np.linalg.norm(rooted), atol=1e-4)
