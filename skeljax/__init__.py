@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from skeljax.core.extensions import Extension
 from skeljax.core.extensions import add as _add_extensions
 from skeljax.core.version import __version__
-from skeljax.errors import UserError
+from skeljax.errors import UserError, require_choice
 
 if TYPE_CHECKING:
     from skeljax.inference.model import Model
@@ -16,7 +16,7 @@ __all__ = ["UserError", "__version__", "fit", "load"]
 
 
 def load(
-    path: str | Path, dtype: str = "float32", *, extensions: Sequence[Extension] = ()
+    path: str | Path, dtype: str = "float32", *, extensions: Sequence[Extension] = (), **video: Any
 ) -> "Model":
     """Loads a trained model. It needs no dataset, and nothing in the folder is executed.
 
@@ -24,11 +24,17 @@ def load(
         path: A work directory, for its fused result, or one run in it.
         dtype: float32, or bfloat16 for speed on an accelerator.
         extensions: The files or modules that define its backbone or head, if they are your own.
+        **video: `estimator`, `pose_model` or `pose_people`, for videos, if not as in training.
     """
+    from skeljax.data.video import SETTINGS, overridden
     from skeljax.inference.frame_model import load_model
 
     _add_extensions(*extensions)
-    return load_model(path, dtype)
+    for name in video:
+        require_choice("option", name, SETTINGS)
+    model = load_model(path, dtype)
+    model.reading = overridden(model.reading, **video)
+    return model
 
 
 def fit(

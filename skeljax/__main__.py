@@ -10,6 +10,7 @@ COMMANDS = (
     "train",
     "check",
     "prepare",
+    "pose",
     "evaluate",
     "predict",
     "fuse",

@@ -1,6 +1,7 @@
 """The one exception that a user's mistake raises."""
 
 import contextlib
+import re
 from collections.abc import Collection, Iterator
 
 
@@ -15,6 +16,20 @@ def errors_at(place: object) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{place}: {error}") from error
+
+
+@contextlib.contextmanager
+def as_options() -> Iterator[None]:
+    """The readers' remedies name settings, which commands without a config take as options."""
+    try:
+        yield
+    except UserError as error:
+        message = re.sub(
+            r"(--config\.|(setting ))reading\.(\w+)",
+            lambda match: f"{'option ' if match[2] else ''}--{match[3].replace('_', '-')}",
+            str(error),
+        )
+        raise UserError(message) from error
 
 
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:

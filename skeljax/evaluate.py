@@ -21,6 +21,7 @@ def main(argv: cli.Arguments = None) -> None:
     predict.add_conventions(options)
     options.add_argument("--split", help="which split of a pyskl pickle to score, such as xsub")
     predict.add_sliding(options, "score what is found in untrimmed recordings")
+    predict.add_video_options(options)
     cli.add_cluster(options)
     arguments = options.parse_args(argv)
     cli.start(arguments)
@@ -32,7 +33,9 @@ def main(argv: cli.Arguments = None) -> None:
     from skeljax.training import evaluation, results
 
     places = arguments.workdir, arguments.source, arguments.output
-    given = predict.given(arguments, *predict.CONVENTIONS, *predict.SLIDING, "split")
+    given = predict.given(
+        arguments, *predict.CONVENTIONS, *predict.SLIDING, *predict.VIDEO, "split"
+    )
     by_frame = hosts.by_leader(WorkDirectory(arguments.workdir).record).recipe.runs[0].segmentation
     if arguments.source and arguments.output if by_frame else arguments.segments:
         if arguments.split:

@@ -2,6 +2,7 @@
 
 python -m skeljax.predict --model=runs/tefv_demo clip.skeleton
 python -m skeljax.predict --model=runs/tefv_demo --segments --fps=30 recording.csv
+python -m skeljax.predict --model=runs/mine --camera=0
 """
 
 import argparse
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SLIDING = ("window", "stride", "smoothing", "threshold", "per_person", "people", "fps")
 CONVENTIONS = ("skeleton", "up", "axes", "scale", "repair", "check")
+VIDEO = ("estimator", "pose_model", "pose_people")
 
 
 def frame_rate(text: str) -> float:
@@ -63,17 +65,30 @@ def add_sliding(options: argparse.ArgumentParser, purpose: str) -> None:
     add("--fps", type=frame_rate, help="the frame rate, for times in seconds; default: the file's")
 
 
+def add_video_options(options: argparse.ArgumentParser) -> None:
+    add = options.add_argument_group("videos (by default, as a model was trained)").add_argument
+    add("--estimator", help="what finds the poses: mediapipe, or an extension's")
+    add("--pose-model", metavar="FILE", help="its weights, in place of the download")
+    add(
+        "--pose-people",
+        type=int,
+        choices=range(1, 101),
+        metavar="N",
+        help="the most people that are looked for in a frame",
+    )
+
+
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the options that the user gave."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def load_model(path: Path) -> "Model":
+def load_model(path: Path, **video: Any) -> "Model":
     """A command, unlike the library, keeps its compiled programs for the next start."""
     from skeljax.runtime import caches
 
     caches.cache_compilations()
-    return skeljax.load(path)
+    return skeljax.load(path, **video)
 
 
 def remark_on(file: object, repairs: dict[str, int], notes: Sequence[str]) -> None:
@@ -85,9 +100,13 @@ def remark_on(file: object, repairs: dict[str, int], notes: Sequence[str]) -> No
 
 def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options = cli.parser("predict", __doc__)
-    options.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    options.add_argument("files", nargs="*", type=Path, metavar="FILE", help="poses, or a video")
+    options.add_argument(
+        "--camera", help="label live: a camera's number or device, or a video in its place"
+    )
     options.add_argument("--model", type=Path, required=True, help="a work directory, or one run")
     add_conventions(options)
+    add_video_options(options)
     styles = options.add_mutually_exclusive_group()
     styles.add_argument("--json", action="store_true", help="print lines of JSON")
     styles.add_argument("--csv", action="store_true", help="print CSV, with a heading")
@@ -95,7 +114,9 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options.add_argument("--summary", action="store_true", help="print how often and how long")
     arguments = options.parse_intermixed_args(argv)
     arguments.segments |= arguments.summary
-    for name in SLIDING:
+    if bool(arguments.files) == bool(arguments.camera):
+        options.error("give either FILE or --camera")
+    for name in ["smoothing"] if arguments.camera else SLIDING:
         if getattr(arguments, name) is not None and not arguments.segments:
             raise UserError(f"--{name.replace('_', '-')} needs --segments.")
     return arguments
@@ -122,7 +143,7 @@ def remarked(file: object, segments: Iterable["Segment"]) -> Iterator["Segment"]
         yield segment
 
 
-def _segment_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> Iterator[Row]:
+def _segment_rows(model: "Model", file: str | Path, arguments: argparse.Namespace) -> Iterator[Row]:
     from skeljax.inference.summary import summary
 
     segments = remarked(file, model.segments(file, **given(arguments, *CONVENTIONS, *SLIDING)))
@@ -131,20 +152,42 @@ def _segment_rows(model: "Model", file: Path, arguments: argparse.Namespace) -> 
     )
 
 
+def _window_rows(model: "Model", camera: str, arguments: argparse.Namespace) -> Iterator[Row]:
+    """A segment is known only once it has ended, so a camera's windows are printed as they come."""
+    from skeljax.inference.segments import Segment
+
+    windows = model.windows(camera, **given(arguments, *CONVENTIONS, *SLIDING))
+    segments = (
+        Segment(w.start, w.end, w.person, w.label, w.probability, w.fps, w.misfit, w.notes)
+        for w in windows
+    )
+    yield from (each.row() for each in remarked(camera, segments))
+
+
 def main(argv: cli.Arguments = None) -> None:
     arguments = _parse(argv)
-    model = load_model(arguments.model)
+
+    from skeljax.data.video import is_video
+    from skeljax.data.video.camera import Camera
+
+    model = load_model(arguments.model, **given(arguments, *VIDEO))
+    if given(arguments, *VIDEO) and not (arguments.camera or any(map(is_video, arguments.files))):
+        remark(arguments.files[0], "No file is a video, so the options for videos do nothing.")
     # A mistake in the options is reported once, and not for each file.
     sliding = model.stream(**given(arguments, *CONVENTIONS, *SLIDING)).sliding
     if arguments.people is not None and not sliding.per_person:
         raise UserError("--people needs --per-person.")
-    arguments.segments |= bool(model.conformer.spec.segmentation)
+    if arguments.pose_people and sliding.per_person:
+        raise UserError("Each person is labelled, so give --people in place of --pose-people.")
+    arguments.segments |= bool(model.conformer.spec.segmentation and not arguments.camera)
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
-    printer = Printer(style, heading=arguments.segments)
-    files, failed = arguments.files, False
+    printer = Printer(style, heading=arguments.segments or bool(arguments.camera))
+    files, failed = arguments.files or [Camera(arguments.camera)], False
     if arguments.segments:
         results = (_segment_rows(model, file, arguments) for file in files)
+    elif arguments.camera:
+        results = (_window_rows(model, camera, arguments) for camera in files)
     else:
         attempts = model.attempts(files, **given(arguments, *CONVENTIONS))
         results = (_clip_rows(*both) for both in zip(files, attempts, strict=True))

@@ -2,6 +2,7 @@
 
 python -m skeljax.show clip.skeleton --output=clip.gif --model=runs/tefv_demo
 python -m skeljax.show "demo:shake hands" --output=clip.gif
+python -m skeljax.show video.mp4 --output=drawn.mp4 --model=runs/mine --segments
 """
 
 import argparse
@@ -16,7 +17,9 @@ from skeljax.errors import UserError, errors_at, require_choice
 from skeljax.inference.output import printable
 from skeljax.predict import (
     CONVENTIONS,
+    VIDEO,
     add_conventions,
+    add_video_options,
     frame_rate,
     given,
     load_model,
@@ -31,20 +34,26 @@ PEOPLE = 8  # the most that are drawn where no model decides it
 
 def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options = cli.parser("show", __doc__)
-    options.add_argument("file", metavar="FILE", help=f"a pose file, or {DEMO}ACTION")
-    options.add_argument("--output", type=Path, required=True, metavar="FILE.gif")
+    options.add_argument("file", metavar="FILE", help=f"poses, a video, or {DEMO}ACTION")
+    options.add_argument("--output", type=Path, required=True, help="a .gif, or .mp4 for a video")
     options.add_argument("--model", type=Path, help="a work directory, or one run")
     options.add_argument(
         "--segments", action="store_true", help="draw what happens when, as a timeline"
     )
     add_conventions(options)
+    add_video_options(options)
     options.add_argument(
         "--dimensions", type=int, choices=(2, 3), help="whether a third value is confidence or z"
     )
     options.add_argument(
         "--fps", type=frame_rate, help="its frame rate; default: the file's, or 30"
     )
-    arguments = options.parse_args(argv)
+    return options.parse_args(argv)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    if given(arguments, *VIDEO):
+        raise UserError(f"{arguments.file}: is not a video. Leave out the options for videos.")
     if arguments.output.suffix.lower() != ".gif":
         raise UserError(f"--output={arguments.output}: the animation is a GIF. End it in .gif.")
     if arguments.dimensions and arguments.model:
@@ -53,7 +62,6 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
         raise UserError("--segments needs --model.")
     if not arguments.model and (needless := given(arguments, "scale", "check")):
         raise UserError(f"{'--scale' if 'scale' in needless else '--no-check'} needs --model.")
-    return arguments
 
 
 def _demo_clip(action: str) -> Clip:
@@ -79,9 +87,7 @@ def _cleaned(clip: Clip, reading: Reading, arguments: argparse.Namespace) -> Cli
     return clip
 
 
-def main(argv: cli.Arguments = None) -> None:
-    arguments = _parse(argv)
-
+def _show_poses(arguments: argparse.Namespace) -> None:
     from skeljax.data.conforming import Conventions
     from skeljax.data.readers.formats import whole
     from skeljax.figures.animation import gif
@@ -125,6 +131,20 @@ def main(argv: cli.Arguments = None) -> None:
         arguments.output, gif(clip, title, (arguments.fps or clip.fps or 30) / clip.step, bars=bars)
     )
     print(arguments.output)
+
+
+def main(argv: cli.Arguments = None) -> None:
+    arguments = _parse(argv)
+
+    from skeljax.data.video import is_video
+
+    if is_video(arguments.file):
+        from skeljax.cli.show_video import show_video
+
+        show_video(arguments)
+    else:
+        _check(arguments)
+        _show_poses(arguments)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class Clip:
     fps: float = 0.0  # the file's frame numbers per second; 0 if unknown
     start: float = 0  # the file's number of the first frame
     step: float = 1  # 5 if the file holds only every fifth frame
+    estimator: str = ""  # what found the poses, if the file is a video
 
     def __post_init__(self) -> None:
         """Stores float32, and turns joints that are not finite into unseen ones."""

@@ -1,4 +1,4 @@
-"""Users' own backbones, heads, tasks, losses, optimisers and loggers.
+"""Users' own backbones, heads, tasks, losses, optimisers, loggers and pose estimators.
 
 An extension is a module with one or more of the dictionaries in `KINDS`. It is imported because its
 package declares an entry point or because the user asks for it, and never because a file names it.
@@ -24,6 +24,7 @@ KINDS = {
     "loss": "LOSSES",
     "optimiser": "OPTIMISERS",
     "logger": "LOGGERS",
+    "estimator": "ESTIMATORS",
 }
 Extension = str | os.PathLike[str] | ModuleType
 _added: dict[str, ModuleType] = {}

@@ -4,8 +4,9 @@ import contextlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from skeljax.errors import UserError
 
@@ -28,19 +29,27 @@ def local_path(path: str | Path) -> Path:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` once it is whole."""
     local_path(path)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
+        raise UserError(f"{path}: could not be written ({error.strerror}).") from error
+    finally:
         with contextlib.suppress(OSError):
             partial.unlink()
-        raise UserError(f"{path}: could not be written ({error.strerror}).") from error
 
 
 def sync(*paths: Path) -> None:

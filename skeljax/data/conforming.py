@@ -79,6 +79,11 @@ class Conformer:
             return Conformed(cleaning.nobody(shape.skeleton, shape.dimensions), {}, (), upright)
         flat = self.flattened(clip, stated)
         notes = [cleaning.IMAGE_DEPTH] * (flat is not clip)
+        if clip.estimator and self.spec.estimator not in ("", clip.estimator):
+            notes.append(
+                f"Its poses were found by {clip.estimator}, but those that the model was trained "
+                f"on by {self.spec.estimator}."
+            )
         image_depth = conventions.has_image_depth(flat)
         clip, repairs = self._repaired(self._cut(flat), stated, notes)
         matrix, scale, up = self.axes(clip, stated)
@@ -144,7 +149,9 @@ class Conformer:
     def axes(self, clip: Clip, stated: Conventions) -> tuple[Matrix, float, str]:
         """The matrix and the factor that give the model's axes, and their up if it is certain."""
         reading = self.spec.reading
-        if clip.up and clip.skeleton != self.spec.shape.skeleton:  # from another source
+        is_first_video = clip.estimator and not self.spec.estimator
+        if is_first_video or (clip.up and clip.skeleton != self.spec.shape.skeleton):
+            # It is from another source than the training files, which these settings describe.
             reading = dataclasses.replace(reading, up="", axes="", scale=1.0)
         if stated.up is not None or stated.axes is not None:
             reading = dataclasses.replace(reading, up=stated.up or "", axes=stated.axes or "")

@@ -40,6 +40,7 @@ class Dataset:
     lengths: np.ndarray | None = None
     folds: int = 1  # how many splits `fold` chooses from; 0 where it seeds a random one
     up: str = ""  # the axis that points up in every clip, if that is known
+    estimator: str = ""  # what found the poses, if some clips are videos
 
 
 def sides(index: Index, split: Split) -> tuple[np.ndarray, np.ndarray]:

@@ -4,14 +4,14 @@ import collections
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skeljax.core.clip import Clip
-from skeljax.data import cleaning
+from skeljax.data import cleaning, video
 from skeljax.data.catalogue import Entry, Repaired
 from skeljax.data.conforming import Conformed, Conformer, Conventions
 from skeljax.data.dataset import Dataset
@@ -19,11 +19,12 @@ from skeljax.data.datasets import custom
 from skeljax.data.labels import name_key
 from skeljax.data.misfits import MisfitError
 from skeljax.data.unused import refuse_unused
-from skeljax.errors import UserError, errors_at
+from skeljax.errors import UserError, as_options, errors_at
 from skeljax.runtime.progress import progress_bar
+from skeljax.settings import Reading
 from skeljax.settings.spec import Spec
 
-READING_OPTIONS = ("skeleton", "split", "fps")  # The other options are those of `Conventions`.
+READING_OPTIONS = ("skeleton", "split", "fps", *video.SETTINGS)  # The rest are of `Conventions`.
 # A few real clips of any dataset look unlike the training clips. More than this share of them
 # means that the files follow another convention.
 MOST_MISFITS = 0.25
@@ -49,8 +50,10 @@ class NewClips:
         given: dict[str, Any] = {"skeleton": "", "split": "", "fps": 0.0}
         given |= {name: value for name, value in options.items() if name in READING_OPTIONS}
         self._conventions = Conventions(**{k: v for k, v in options.items() if k not in given})
-        self._given = dataclasses.replace(spec.reading, dimensions=0, **given)
-        reading = dataclasses.replace(self._given, dimensions=spec.shape.dimensions)
+        # Only what the user gave now can be needless. The model's own settings for videos are not.
+        defaults = {name: getattr(Reading, name) for name in video.SETTINGS}
+        self._given = dataclasses.replace(spec.reading, dimensions=0, **defaults | given)
+        reading = video.overridden(spec.reading, **given, dimensions=spec.shape.dimensions)
         expected = None if reading.skeleton else spec.shape.skeleton
         with as_options():
             catalogue = custom.for_scoring(source, reading, expected)
@@ -165,13 +168,3 @@ def trained_on(dataset: Dataset, digests: Collection[str]) -> tuple[Dataset, lis
 def some(names: Sequence[str], most: int = 10) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
-
-
-@contextlib.contextmanager
-def as_options() -> Iterator[None]:
-    """The readers' remedies name settings, which `evaluate` takes as options."""
-    try:
-        yield
-    except UserError as error:
-        message = str(error).replace("--config.reading.", "--")
-        raise UserError(message.replace("setting reading.", "option --")) from error

@@ -74,7 +74,9 @@ def prepare(catalogue: Catalogue, reading: Reading, folder: Path, damage_list: P
     )
     assert survey.shape is not None
     notes = (*listing.notes, *cleaning.summary(survey.repairs))
-    Prepared(index, survey.shape, notes, survey.up).save(folder)
+    if survey.estimator:
+        notes += (f"The poses in the videos were found by {survey.estimator}.",)
+    Prepared(index, survey.shape, notes, survey.up, survey.estimator).save(folder)
     lines = [f"{clip_id}\tdropped\t{why}" for clip_id, why in listing.dropped.items()]
     _write_lines(folder / REPORT, ["clip\toutcome\twhy", *lines, *survey.report])
 
@@ -86,6 +88,7 @@ class _Survey:
     damage_list: Path
     shape: ClipShape | None = None
     up: str = ""  # that of the first clip, onto which the others are turned
+    estimator: str = ""
     digests: list[str] = dataclasses.field(default_factory=list)
     bodies: list[int] = dataclasses.field(default_factory=list)
     lengths: list[int] = dataclasses.field(default_factory=list)
@@ -121,6 +124,7 @@ class _Survey:
         if not clip.joints.any():
             return clip
         slots, frames, _, dimensions = clip.joints.shape
+        self.estimator = self.estimator or clip.estimator
         if not self.shape:
             self.shape, self.up = ClipShape(clip.skeleton, dimensions, False, 1, 1), clip.up
         shape = self.shape

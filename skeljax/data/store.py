@@ -103,7 +103,8 @@ def _open(name: str, catalogue: Catalogue, reading: Reading) -> Dataset:
     is_small = sum(path.stat().st_size for path in shard_paths(folder)) <= loaded.MOST_BYTES
     fetch = loaded.fetcher(folder, shape) if is_small else partial(pipeline.fetch, folder, shape)
     fingerprint = _fingerprint(index, split)
-    return assemble(name, index, shape, split, fetch, fingerprint, prepared.notes, prepared.up)
+    dataset = assemble(name, index, shape, split, fetch, fingerprint, prepared.notes, prepared.up)
+    return dataclasses.replace(dataset, estimator=prepared.estimator)
 
 
 def _identity(catalogue: Catalogue, reading: Reading) -> str:

@@ -25,4 +25,5 @@ def survey(dataset: Dataset, reading: Reading) -> dict[str, Any]:
     return {
         "typical_frames": int(np.median(lengths)),
         "appearance": Appearance.of(clips, dataset.up).to_json(),
+        "estimator": dataset.estimator,
     }

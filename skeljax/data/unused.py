@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from skeljax.core.clip import Clip
+from skeljax.data import video
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 from skeljax.skeleton import load_skeleton
@@ -30,6 +31,11 @@ def refuse_unused(reading: Reading, clip: Clip, uses: Collection[str] = ()) -> N
             "headings do not name joints, or renames headings that a table has. It does nothing "
             "here. Leave it out."
         )
+    for name in video.SETTINGS:
+        if getattr(reading, name) != getattr(Reading, name) and "video" not in uses:
+            raise UserError(
+                f"The setting reading.{name} is for videos, and the source has none. Leave it out."
+            )
     if reading.dimensions not in (0, dimensions):
         raise UserError(
             f"The setting reading.dimensions is {reading.dimensions}, but these clips are "

@@ -1,17 +1,18 @@
-"""What a model is given: files, and single frames."""
+"""What a model is given: files, cameras and single frames."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skeljax.core.clip import Clip, ClipShape
+from skeljax.data import video
 from skeljax.data.readers import read_chunks, read_clip
 from skeljax.data.readers.arrays import dimensions_of, split_values
-from skeljax.errors import UserError
+from skeljax.data.video.camera import Camera
+from skeljax.errors import UserError, as_options
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
@@ -29,20 +30,21 @@ class Reader:
             return self
         return Reader(dataclasses.replace(self.reading, skeleton=str(skeleton)))
 
+    def extract(self, inputs: Iterable[Any]) -> None:
+        """Finds the poses of the videos among a model's inputs, side by side."""
+        with as_options():
+            video.extract((each for each in inputs if isinstance(each, str | Path)), self.reading)
+
     def clip(self, path: str | Path) -> Clip:
-        with self._own_remedies():
+        with as_options():
             return read_clip(path, self.reading, self.expected)
 
     def chunks(self, path: str | Path) -> Iterator[Clip]:
-        with self._own_remedies():
-            yield from read_chunks(path, self.reading, self.expected)
-
-    @contextlib.contextmanager
-    def _own_remedies(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            raise UserError(str(error).replace("--config.reading.", "--")) from error
+        with as_options():
+            if isinstance(path, Camera):
+                yield from path.chunks(self.reading, self.expected)
+            else:
+                yield from read_chunks(path, self.reading, self.expected)
 
 
 def clip_from_frame(joints: Any, confidence: Any, shape: ClipShape) -> Clip:

@@ -90,6 +90,7 @@ class Model:
         self, clips: Sequence[Any], skeleton: Layout = None, **conventions: Any
     ) -> list[Prediction]:
         """Classifies clips of any lengths, in batches. The options are those of `predict`."""
+        Reader(self.reading).extract(clips)
         return self.predictions(
             [
                 self._conformed(clip, None, skeleton, conventions, f"Clip {index}")
@@ -117,6 +118,7 @@ class Model:
             except UserError as error:
                 return error
 
+        Reader(self.reading).extract(clips)
         size = scoring.batch_size(self._scorer.hardware)
         batches = ([*map(read, clips[at : at + size])] for at in range(0, len(clips), size))
         for batch in prefetched(batches):
@@ -186,7 +188,8 @@ class Model:
         if isinstance(recording, str | Path):
             reading = self.reading
             if sliding.per_person:
-                reading = dataclasses.replace(reading, bodies="tracked", slots=sliding.people)
+                people: dict[str, Any] = dict.fromkeys(("slots", "pose_people"), sliding.people)
+                reading = dataclasses.replace(reading, bodies="tracked", **people)
             yield from (
                 Reader(reading, self.shape.skeleton).with_skeleton(skeleton).chunks(recording)
             )

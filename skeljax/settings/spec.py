@@ -53,6 +53,7 @@ class Spec:
     head: str = ""  # the name of an extension's head, in place of those two
     segmentation: Segmentation | None = None  # for a model that labels every frame
     retargeting: Retargeting | None = None
+    estimator: str = ""  # what found the training poses, if they came from videos
 
     @property
     def network_shape(self) -> ClipShape:

@@ -1,8 +1,10 @@
 """Finds a user's clips in folders that are named after their classes."""
 
 import re
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
+from skeljax.data import video
 from skeljax.data.datasets.labelled import SIDES, Labelled, without_lone_subject
 from skeljax.data.groups import COPY_MARK
 from skeljax.data.readers import formats, frame_folders
@@ -10,7 +12,7 @@ from skeljax.data.sources import SourceFile
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 
-_NOT_POSES = re.compile(r".*\.(mp4|avi|mov|mkv|webm|jpe?g|png|gif|md|ini|py|ipynb)", re.IGNORECASE)
+_NOT_POSES = re.compile(r".*\.(jpe?g|png|gif|md|ini|py|ipynb)", re.IGNORECASE)
 # Files of these kinds that are in no class's folder have been misplaced. Others may be anything.
 _SURELY_POSES = (".npy", ".csv", ".tsv", ".skeleton", ".mat")
 
@@ -22,7 +24,16 @@ def find(
     tops = {file.name.split("/")[0].lower() for file in files if "/" in file.name}
     sided = "train" in map(SIDES.get, tops) or (bool(tops) and tops <= SIDES.keys())
     names = [PurePosixPath(file.name) for file in files if not _NOT_POSES.fullmatch(file.name)]
-    found, ignored = _clips_among(source, names, 1 + sided, reading)
+    found, ignored = _clips_among(source, [*filterfalse(video.is_video, names)], 1 + sided, reading)
+    videos = [*filter(video.is_video, names)]
+    twins = video.beside_poses([*map(str, videos)], [*map(str, found)])
+    for name in videos:
+        if str(name) in twins:
+            ignored[str(name)] = "a video whose poses are there too"
+        elif len(name.parts) <= 1 + sided or (sided and name.parts[0].lower() not in SIDES):
+            ignored[str(name)] = "a video that is in no class's folder"
+        else:
+            found.append(name)
     clips = []
     for name in found:
         side = SIDES.get(name.parts[0].lower(), "") if sided else ""

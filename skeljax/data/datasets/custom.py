@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from skeljax.data import groups
+from skeljax.data import groups, video
+from skeljax.data.archives import unpacked
 from skeljax.data.catalogue import Catalogue, Entry, Index, Listing, Split
 from skeljax.data.datasets import class_folders, labelled, processed, stacked
 from skeljax.data.datasets.labelled import Labelled
@@ -35,12 +36,11 @@ def catalogue(source: Path | None, reading: Reading, fold: int, folds: str = "")
 
 def for_scoring(source: Path, reading: Reading, expected: Skeleton | None) -> Catalogue:
     """The source's test side, or all of it, as test clips. The rest is not read."""
-    found, _ = _find(source.expanduser(), reading, expected)
+    found, _ = _find(source.expanduser(), reading, expected, only_scored=True)
 
     def list_clips() -> Listing:
         listing = found.list_clips()
-        sides = {entry.side for entry in listing.entries}
-        side = next((side for side in ("test", "validation") if side in sides), None)
+        side = _scored_side(listing.entries)
         kept = [entry for entry in listing.entries if side in (None, entry.side)]
         places = {label: place for place, label in enumerate(sorted({e.label for e in kept}))}
         notes = list(listing.notes)
@@ -59,15 +59,23 @@ def for_scoring(source: Path, reading: Reading, expected: Skeleton | None) -> Ca
     return dataclasses.replace(found, list_clips=list_clips, version=version)
 
 
+def _scored_side(clips: Sequence[Entry | Labelled]) -> str | None:
+    sides = {clip.side for clip in clips}
+    return next((side for side in ("test", "validation") if side in sides), None)
+
+
 def _find(
-    source: Path, reading: Reading, expected: Skeleton | None
+    source: Path, reading: Reading, expected: Skeleton | None, only_scored: bool = False
 ) -> tuple[Catalogue, list[Labelled]]:
     """The source's catalogue, and its clips unless it is a processed dataset."""
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
+    source = unpacked(source)
     everything = find_files(source)
     files = [file for file in everything if not file.member]
     if not files:
-        raise UserError(f"{source}: holds no file to read. If the data is zipped, unpack it.")
+        raise UserError(
+            f"{source}: holds no file to read. If it has several archives, unpack them."
+        )
     if arrays := stacked.find(source, files):
         list_arrays = partial(stacked.listing, arrays, reading, expected)
         return Catalogue("custom", arrays, list_arrays, version=version, uses=["columns"]), []
@@ -88,11 +96,14 @@ def _find(
         archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         version += repr(ignored)
-    list_clips = partial(_listing, clips, ignored, reading, expected)
+    list_clips = partial(_listing, clips, ignored, reading, expected, only_scored)
     uses = ["fps"] if any(clip.span.in_seconds and not clip.span.fps for clip in clips) else []
     paths = dict.fromkeys([*(clip.path for clip in clips), *(Path(i.path) for i in indexes)])
     if reading.columns and any(formats.takes_columns(path, reading) for path in paths):
         uses.append("columns")
+    if any(map(video.is_video, paths)):
+        uses.append("video")
+        version += video.identity(reading)
     files = indexes + _files_of(clips)
     return Catalogue("custom", files, list_clips, version=version, uses=uses), clips
 
@@ -138,13 +149,20 @@ def _files_of(clips: Sequence[Labelled]) -> list[SourceFile]:
 
 
 def _listing(
-    clips: list[Labelled], ignored: dict[str, str], reading: Reading, expected: Skeleton | None
+    clips: list[Labelled],
+    ignored: dict[str, str],
+    reading: Reading,
+    expected: Skeleton | None,
+    only_scored: bool,
 ) -> Listing:
     clips = sorted(
         clips, key=lambda clip: (natural(clip.name), clip.span.start, clip.span.end or 0)
     )
     classes, labels = number_classes([clip.label for clip in clips])
-    reader = ClipReader(clips, reading, expected)
+    side = _scored_side(clips) if only_scored else None
+    wanted = [clip for clip in clips if side in (None, clip.side)]
+    video.extract([clip.path for clip in wanted], reading)
+    reader = ClipReader(wanted, reading, expected)
     entries = [
         Entry(clip.id, label, clip.origin, partial(reader.read, clip), group, clip.side)
         for clip, label, group in zip(clips, labels, labelled.groups(clips), strict=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skeljax.data import video
 from skeljax.data.datasets.spans import Span, SpanColumns
 from skeljax.data.groups import PEOPLE
 from skeljax.data.labels import composed, is_missing
@@ -265,7 +266,7 @@ def _rows_of_index(index: Path, table: Table, reading: Reading) -> Iterator[Labe
 def _located(index: Path, name: PurePosixPath) -> tuple[Path, str] | None:
     """A listed file, and its name. For a video that is not there, its poses may be."""
     names = [name]
-    if name.suffix.lower() in formats.VIDEOS:
+    if video.is_video(name):
         # Annotation tools write the path that the video had on the annotator's computer.
         stems = [name, PurePosixPath(name.name)]
         names = [stem.with_suffix(end) for stem in stems for end in (name.suffix, *formats.ENDINGS)]

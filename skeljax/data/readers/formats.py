@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skeljax.core.clip import Clip, joined
-from skeljax.data import pickles
+from skeljax.data import pickles, video
 from skeljax.data.readers import (
     alphapose,
     arrays,
@@ -51,9 +51,7 @@ ENDINGS = (
     ".npy", ".csv", ".tsv", ".json", ".skeleton", ".mat", ".txt", ".parquet", ".h5", ".hdf5",
     ".slp", ".pkl", ".trc", ".c3d", ".bvh", ".xlsx", ".xls", ".ods",
 )  # fmt: skip
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".webm")
 UNREAD = {
-    **dict.fromkeys(VIDEOS, "is a video. Run a pose estimator on it first."),
     ".zip": "is an archive. Unpack it.",
     ".npz": "an .npz file is read only as a whole dataset, with --source. Save a clip with "
     "numpy.save.",
@@ -138,6 +136,8 @@ def table_at(path: Path, reading: Reading, expected: Skeleton | None = None) -> 
 
 def takes_columns(path: Path, reading: Reading) -> bool:
     """Whether the setting `columns` has a part in reading a file, or may be why that fails."""
+    if video.is_video(path):
+        return False
     try:
         with _reading_a_file():
             opened = _open(path, reading, None)
@@ -199,8 +199,10 @@ def _open(
         return _open_frames(frame_folders.numbered(path), reading, expected)
     if not path.is_file():
         raise UserError("no such file.")
+    if video.is_video(path):
+        return video.read(path, reading)
     if ending not in ENDINGS:
-        raise UserError(UNREAD.get(ending, f"not a pose file ({', '.join(ENDINGS)})."))
+        raise UserError(UNREAD.get(ending, f"not a pose file ({', '.join(ENDINGS)}) or a video."))
     if ending == ".skeleton":
         return ntu.read
     if not path.stat().st_size:

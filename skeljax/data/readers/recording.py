@@ -78,6 +78,7 @@ class Recording:
     skeleton: Skeleton | None = None  # if the reader has put the joints in its order already
     tree: Skeleton | None = None  # the bones that the file gives its named joints
     piece: int = 0  # frames in each clip, if not `PIECE_FRAMES`; a live source wants few
+    estimator: str = ""  # as in `Clip`
 
     def batches(self) -> Iterator[Detections]:
         detections: Iterator[Any] = iter(self.detections)
@@ -128,7 +129,8 @@ def pieces(
             if slots > 1 and reading.bodies != "first":
                 bodies = _in_slots_of(last, bodies)
         confidence = bodies[..., -1] if scored else None
-        yield Clip(bodies[..., :-1], skeleton, confidence, up, recording.fps, start, step)
+        stated = up, recording.fps, start, step, recording.estimator
+        yield Clip(bodies[..., :-1], skeleton, confidence, *stated)
         start += length * step
 
 

@@ -77,7 +77,7 @@ def test_folders_as_people_keep_them(tmp_path):
         ("Train/café/clip10.npy", 0, "train"),
         ("Train/跑/a.csv", 1, "train"),
     ]
-    assert set(listing.dropped) == {"Train/跑/a.h5", "notes.txt"}
+    assert set(listing.dropped) == {"Train/跑/a.h5", "Train/跑/a.mp4", "notes.txt"}
 
 
 def test_an_openpose_folder_is_one_clip_whose_frames_are_watched(tmp_path):

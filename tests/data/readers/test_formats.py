@@ -98,7 +98,6 @@ def test_the_datasets_own_formats_are_recognised(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("a.mp4", "Run a pose estimator"),
         ("a.zip", "Unpack it"),
         ("a.doc", "not a pose file"),
         ("a.csv", "is empty"),
