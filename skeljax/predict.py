@@ -127,7 +127,7 @@ def _clip_rows(file: Path, found: "Prediction | UserError") -> Iterator[Row]:
         raise found
     remark_on(file, found.repairs, found.notes)
     row = {"label": found.label, "probability": found.probability, "top5": found.top(5)}
-    yield row | {"repairs": found.repairs, "notes": list(found.notes)}
+    yield row | {"familiar": found.familiar, "repairs": found.repairs, "notes": list(found.notes)}
 
 
 def remarked(file: object, segments: Iterable["Segment"]) -> Iterator["Segment"]:

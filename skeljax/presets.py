@@ -19,6 +19,7 @@ _SMALL = {
     **{f"schedule.{name}": value for name, value in SUITED_TO["muon"].items()},
     "schedule.label_smoothing": 0.1,
     "schedule.norm_group": 8,
+    "fisher.kind": "parts",
 }
 # We cannot validate at this size, so it keeps the optimiser that is published for it.
 _LARGE = {

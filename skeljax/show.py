@@ -40,6 +40,9 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options.add_argument(
         "--segments", action="store_true", help="draw what happens when, as a timeline"
     )
+    options.add_argument(
+        "--why", action="store_true", help="mark the parts and moments that drive the answer"
+    )
     add_conventions(options)
     add_video_options(options)
     options.add_argument(
@@ -58,8 +61,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise UserError(f"--output={arguments.output}: the animation is a GIF. End it in .gif.")
     if arguments.dimensions and arguments.model:
         raise UserError("The model decides between 2-D and 3-D. Leave out --dimensions.")
-    if arguments.segments and not arguments.model:
-        raise UserError("--segments needs --model.")
+    if not arguments.model and (arguments.segments or arguments.why):
+        raise UserError(f"{'--why' if arguments.why else '--segments'} needs --model.")
     if not arguments.model and (needless := given(arguments, "scale", "check")):
         raise UserError(f"{'--scale' if 'scale' in needless else '--no-check'} needs --model.")
 
@@ -93,6 +96,7 @@ def _show_poses(arguments: argparse.Namespace) -> None:
     from skeljax.figures.animation import gif
     from skeljax.figures.style import short
     from skeljax.figures.timeline import Bars
+    from skeljax.inference import explanation
     from skeljax.inference.inputs import Reader
 
     model = load_model(arguments.model) if arguments.model else None
@@ -100,6 +104,8 @@ def _show_poses(arguments: argparse.Namespace) -> None:
     if model:
         reader = Reader(model.reading, model.shape.skeleton)
         arguments.segments |= bool(model.conformer.spec.segmentation)
+    if arguments.why and arguments.segments:
+        raise UserError("--why explains the answer for one clip, and not segments.")
     title: Any
     if arguments.file.startswith(DEMO):
         clip, title = _demo_clip(arguments.file.removeprefix(DEMO)), arguments.file
@@ -110,7 +116,7 @@ def _show_poses(arguments: argparse.Namespace) -> None:
             reader.with_skeleton(arguments.skeleton).clip(arguments.file),
             Path(arguments.file).name,
         )
-    bars = None
+    bars = marks = None
     if model and arguments.segments:
         with errors_at(arguments.file):
             options = given(arguments, *CONVENTIONS[1:], "fps")
@@ -123,13 +129,18 @@ def _show_poses(arguments: argparse.Namespace) -> None:
             conformed = model.conformer.somebody(clip, stated)
         (found,), clip = model.predictions([conformed]), conformed.clip
         remark_on(arguments.file, found.repairs, found.notes)
-        title = f"{short(found.label, 32)} ({found.probability:.0%})"
-        print(f"{printable(found.label)}\t{found.probability:.1%}")
+        doubt = "unfamiliar" if found.familiar is False else ""
+        share = f"{found.probability:.0%}, {doubt}".rstrip(", ")
+        title = f"{short(found.label, 32 - len(doubt))} ({share})"
+        print(f"{printable(found.label)}\t{found.probability:.1%}\t{doubt}".rstrip())
+        if arguments.why:
+            reasons = explanation.reasons(clip, model.probabilities)
+            marks = explanation.emphasis(clip, reasons)
+            print(explanation.describe(clip, reasons))
     else:
         clip = _cleaned(clip, reader.reading, arguments)
-    files.write_bytes(
-        arguments.output, gif(clip, title, (arguments.fps or clip.fps or 30) / clip.step, bars=bars)
-    )
+    fps = (arguments.fps or clip.fps or 30) / clip.step
+    files.write_bytes(arguments.output, gif(clip, title, fps, bars=bars, marks=marks))
     print(arguments.output)
 
 

@@ -18,8 +18,8 @@ LAYERS = [
     {"models"},
     {"storage"},
     {"tasks"},
-    {"recipes", "training"},
-    {"inference", "interchange", "figures"},
+    {"recipes", "training", "inference", "interchange"},
+    {"figures"},
     {"__init__", "__main__", "cli", *COMMANDS},
 ]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}

@@ -55,6 +55,7 @@ class Appearance:
     proportions: Float[np.ndarray, "3 edges"] | None = None
     margin: float = LEAST_MARGIN  # more than training clips gain from another up axis
     furthest: float = 0.0  # degrees, from the oddest training clip to the others' postures
+    position: tuple[float, ...] = ()  # where a body typically is
 
     @classmethod
     def of(cls, clips: Sequence[Clip], up: str = "") -> "Appearance":
@@ -76,6 +77,7 @@ class Appearance:
             bool(np.mean(depths) > 0.5),
             pool[chosen],
             _proportions(np.array([postures.bones(each, skeleton) for each in shapes])),
+            position=tuple(np.median([p[p.any(-1)].mean(0) for p in samples], 0).tolist()),
         )
         # Each clip is compared with the postures of the others, as a new clip would be.
         apart = [
@@ -100,7 +102,8 @@ class Appearance:
         """
         size = np.nan_to_num(postures.bones(mean[None], skeleton)).mean().item()
         most = max(size, np.sqrt((mean**2 + abs(variance)).sum(1).mean()).item())
-        return cls(_measured_up([mean[None]], skeleton), (size / 2, size, most) if size else ())
+        up, position = _measured_up([mean[None]], skeleton), tuple(mean.mean(0).tolist())
+        return cls(up, (size / 2, size, most) if size else (), position=position)
 
     def compare(self, shapes: Postures, skeleton: Skeleton) -> Comparison:
         known = self.postures
@@ -119,7 +122,7 @@ class Appearance:
             if values[name] is not None:
                 rows = np.round(1000 * values[name]).astype(int).reshape(len(values[name]), -1)
                 values[name] = [" ".join(map(str, row)) for row in rows]
-        return values | {"size": list(self.size)}
+        return values | {"size": list(self.size), "position": list(self.position)}
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any], skeleton: Skeleton) -> "Appearance":
@@ -132,7 +135,8 @@ class Appearance:
             arrays["postures"] = arrays["postures"].reshape(
                 len(values["postures"]), len(skeleton), -1
             )
-        return cls(**{**values, **arrays, "size": tuple(values.get("size", ()))})
+        arrays |= {name: tuple(values.get(name, ())) for name in ("size", "position")}
+        return cls(**{**values, **arrays})
 
 
 @functools.cache

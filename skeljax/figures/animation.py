@@ -17,6 +17,7 @@ from skeljax.figures.style import short, styled
 PICTURES_PER_SECOND = 15
 MOST_PICTURES = 300  # a longer clip plays faster
 _COLOURS = 64
+_HALO = 400  # the largest, in square points
 
 
 def gif(
@@ -25,10 +26,12 @@ def gif(
     fps: float = 30,
     pixels: int = 400,
     bars: timeline.Bars | None = None,
+    marks: np.ndarray | None = None,
 ) -> bytes:
     """The clip at its own speed, with its file's frame numbers, and perhaps a timeline under it.
 
-    The title may be a function of the frame's number.
+    The title may be a function of the frame's number. `marks` has a value from 0 to 1 for each
+    frame and joint, which is drawn as a halo of that area.
     """
     step = math.ceil(fps / PICTURES_PER_SECOND)
     hundredths = min(round(100 * step / fps), 1000)  # a GIF's unit of time
@@ -51,6 +54,7 @@ def gif(
         counter = drawn.text(0.98, (below + 0.08) / height, "", ha="right", color="#5f6368", size=8)
         cursors = [strip.axvline(clip.start, color="black")] if bars else []
         moving = [heading, counter, *cursors, *(each for body in bodies for each in body.artists)]
+        halos = axes.scatter([], [], color="#f9ab00", alpha=0.5, linewidths=0, clip_on=False)
         pictures = []
         for frame, poses in zip(frames, scene.joints.swapaxes(0, 1), strict=True):
             canvas.restore_region(background)
@@ -61,7 +65,10 @@ def gif(
                 cursor.set_xdata([now, now])
             for body, pose in zip(bodies, poses, strict=True):
                 body.pose(pose)
-            for artist in moving:
+            if marks is not None:
+                halos.set_offsets(poses.reshape(-1, 2))
+                halos.set_sizes(_HALO * np.tile(marks[frame], len(poses)))
+            for artist in (halos, *moving):
                 drawn.draw_artist(artist)
             picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
             pictures.append(picture.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE))

@@ -202,7 +202,8 @@ def _mistakes(page: Page, report: ReportData) -> None:
 
 
 def _adjacency(page: Page, report: ReportData) -> None:
-    if models := report.models(lambda run: run.network.connectivity):
+    models = report.models(lambda run: run.network.connectivity)
+    if models and not report.recipe.transfer:  # whose network has other joints than the clips
         clips = report.sample
         learned = {name: probes.implicit_adjacency(model, clips) for name, model in models.items()}
         page.say(

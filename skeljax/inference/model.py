@@ -15,6 +15,8 @@ from skeljax.data.conforming import Conformed, Conformer, Conventions
 from skeljax.data.readers.arrays import chosen_bodies, clip_from_array
 from skeljax.data.readers.recording import PIECE_FRAMES
 from skeljax.errors import UserError, errors_at
+from skeljax.inference import examples as stored
+from skeljax.inference.explanation import Reason, reasons
 from skeljax.inference.inputs import Reader
 from skeljax.inference.segments import Segment, segments
 from skeljax.inference.summary import Tally, summary
@@ -25,6 +27,7 @@ from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Reading
 from skeljax.settings.spec import Trained
 from skeljax.skeleton import Skeleton, load_skeleton
+from skeljax.storage.examples import Examples
 from skeljax.storage.workdir import fused_runs
 
 Layout = str | Path | None  # a built-in skeleton's name or a JSON file, for joints without names
@@ -38,6 +41,13 @@ class Prediction:
     probability: float
     repairs: dict[str, int] = dataclasses.field(default_factory=dict)  # flaws removed, by kind
     notes: tuple[str, ...] = ()  # what else was done to the clip: its axes, its layout
+    # Above 1 for a clip that is unlike the training clips. None if the model has not kept those.
+    unfamiliarity: float | None = None
+
+    @property
+    def familiar(self) -> bool | None:
+        """False for a clip that is unlike the training clips. None if the model cannot tell."""
+        return None if self.unfamiliarity is None else self.unfamiliarity <= 1
 
     def top(self, count: int = 5) -> dict[str, float]:
         """The likeliest classes, with their probabilities."""
@@ -49,9 +59,16 @@ class Model:
     """One run, or several that are fused. It brings the preprocessing that it was trained with."""
 
     def __init__(
-        self, runs: Mapping[str, Trained], weights: Sequence[float], dtype: Any = "float32"
+        self,
+        runs: Mapping[str, Trained],
+        weights: Sequence[float],
+        dtype: Any = "float32",
+        examples: Mapping[str, Examples] | None = None,
     ):
         self.runs, self.weights, self._dtype = dict(runs), list(weights), dtype
+        self.examples = dict(examples or {})  # of the runs that have kept their training clips
+        fishers = (name for name, run in runs.items() if run.spec.fisher)
+        self._embedded = [*self.examples, *fishers, *runs][0]
         spec = next(iter(runs.values())).spec
         self.classes, self.shape, self.typical_frames = (
             spec.classes,
@@ -67,11 +84,18 @@ class Model:
     @classmethod
     def load(cls, path: str | Path, dtype: Any = "float32") -> "Model":
         runs = fused_runs(path)
-        return cls({run.path.name: run.load_model() for run in runs}, list(runs.values()), dtype)
+        models = {run.path.name: run.load_model() for run in runs}
+        examples = {run.path.name: kept for run in runs if (kept := Examples.load(run.path))}
+        return cls(models, list(runs.values()), dtype, examples)
 
     @functools.cached_property
     def _scorer(self) -> scoring.Scorer:
         return scoring.Scorer(self.runs, Hardware.here(), self._dtype)
+
+    @functools.cached_property
+    def _embedder(self) -> scoring.Scorer:
+        embedded = {self._embedded, *self.examples}
+        return scoring.Scorer(self.runs, Hardware.here(), self._dtype, embedded)
 
     def predict(
         self, joints: Any, confidence: Any = None, skeleton: Layout = None, **conventions: Any
@@ -90,13 +114,50 @@ class Model:
         self, clips: Sequence[Any], skeleton: Layout = None, **conventions: Any
     ) -> list[Prediction]:
         """Classifies clips of any lengths, in batches. The options are those of `predict`."""
-        Reader(self.reading).extract(clips)
-        return self.predictions(
-            [
-                self._conformed(clip, None, skeleton, conventions, f"Clip {index}")
-                for index, clip in enumerate(clips)
-            ]
-        )
+        return self.predictions(self._all_conformed(clips, skeleton, conventions))
+
+    def embed(
+        self, clips: Sequence[Any], skeleton: Layout = None, **conventions: Any
+    ) -> Float[np.ndarray, "clips features"]:
+        """The clips' Fisher vectors, or else pooled features. The options are as for `predict`."""
+        return self._vectors(clips, skeleton, conventions)[self._embedded]
+
+    def nearest(
+        self, clip: Any, count: int = 5, skeleton: Layout = None, **conventions: Any
+    ) -> list[stored.Neighbour]:
+        """The `count` training clips that are most like a clip, the nearest first."""
+        examples = stored.required(self.examples)[self._embedded]
+        (vector,) = self.embed([clip], skeleton, **conventions)
+        return stored.nearest(examples, self.classes, vector, count)
+
+    def with_class(
+        self,
+        name: str,
+        clips: Sequence[Any],
+        workdir: str | Path | None = None,
+        skeleton: Layout = None,
+        **conventions: Any,
+    ) -> "Model":
+        """A new model that also knows the class `name`, from a few `clips` of it.
+
+        It consists of this one's closed-form runs, solved again, and is stored in `workdir` if
+        that is given. The other options are those of `predict`.
+        """
+        examples = stored.required(self.examples)
+        vectors = self._vectors(clips, skeleton, conventions)
+        new = {
+            run: stored.with_class(self.runs[run], kept, str(name), vectors[run])
+            for run, kept in examples.items()
+        }
+        weights = {run: w for run, w in zip(self.runs, self.weights, strict=True) if run in new}
+        if workdir is not None:
+            stored.save(workdir, new, weights)
+        runs, kept = ({run: pair[side] for run, pair in new.items()} for side in (0, 1))
+        return Model(runs, list(weights.values()), self._dtype, kept)
+
+    def explain(self, clip: Any, skeleton: Layout = None, **conventions: Any) -> list[Reason]:
+        """The parts and moments of `self.clip(clip)`, by how much the answer depends on them."""
+        return reasons(self.clip(clip, None, skeleton, **conventions), self.probabilities)
 
     def clip(
         self, joints: Any, confidence: Any = None, skeleton: Layout = None, **conventions: Any
@@ -133,7 +194,7 @@ class Model:
 
     def predictions(self, clips: Sequence[Conformed]) -> list[Prediction]:
         """Classifies clips that `self.conformer` has given."""
-        rows = self.probabilities([each.clip for each in clips])
+        rows, doubts = self._judged([each.clip for each in clips])
         return [
             Prediction(
                 self.classes,
@@ -142,9 +203,21 @@ class Model:
                 float(row.max()),
                 each.repairs,
                 each.notes,
+                doubt,
             )
-            for row, each in zip(rows, clips, strict=True)
+            for row, each, doubt in zip(rows, clips, doubts, strict=True)
         ]
+
+    def _judged(self, clips: Sequence[Clip]) -> tuple[Any, Sequence[float | None]]:
+        """Each clip's probabilities and unfamiliarity, from one pass."""
+        if not self.examples:
+            return self.probabilities(clips), [None] * len(clips)
+        name, rows, doubts = self._embedded, [], []
+        for scores in self._batches(clips, self._embedder):
+            rows += list(self._fused(scores))
+            vectors = scores[f"{name}/vectors"]
+            doubts += stored.relative_unfamiliarity(self.runs[name], self.examples[name], vectors)
+        return rows, doubts
 
     def stream(self, skeleton: Layout = None, fps: float | None = None, **options: Any) -> Stream:
         """A predictor that takes a frame at a time.
@@ -220,24 +293,52 @@ class Model:
                 clip = chosen_bodies(clip, self.reading)
             return self.conformer.somebody(clip, stated)
 
+    def _all_conformed(
+        self, clips: Sequence[Any], skeleton: Layout, conventions: Mapping[str, Any]
+    ) -> list[Conformed]:
+        Reader(self.reading).extract(clips)
+        return [
+            self._conformed(clip, None, skeleton, conventions, f"Clip {index}")
+            for index, clip in enumerate(clips)
+        ]
+
+    def _vectors(
+        self, clips: Sequence[Any], skeleton: Layout, conventions: Mapping[str, Any]
+    ) -> dict[str, np.ndarray]:
+        if self.conformer.spec.segmentation:
+            raise UserError("This model labels every frame, and has no vector for a whole clip.")
+        if isinstance(clips, str | Path) or not len(clips):
+            raise UserError("Give a list of at least one clip.")
+        conformed = [each.clip for each in self._all_conformed(clips, skeleton, conventions)]
+        parts = list(self._batches(conformed, self._embedder))
+        return {
+            run: np.concatenate([part[f"{run}/vectors"] for part in parts])
+            for run in {self._embedded, *self.examples}
+        }
+
     def _layout(self, skeleton: Layout) -> Skeleton:
         return load_skeleton(skeleton) if skeleton else self.shape.skeleton
 
     def probabilities(self, clips: Sequence[Clip]) -> Float[np.ndarray, "clips classes"]:
-        """The fused probabilities of clips that are on the model's skeleton.
+        """The fused probabilities of clips that are on the model's skeleton."""
+        parts = map(self._fused, self._batches(clips, self._scorer))
+        return np.concatenate([np.zeros((0, len(self.classes)), np.float32), *parts])
 
-        Batches have one length and one of a few sizes, so only a few programs are ever compiled.
-        """
-        size = scoring.batch_size(self._scorer.hardware, len(clips))
-        parts = [np.zeros((0, len(self.classes)), np.float32)]
+    def _fused(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+        return weighted_mean([scores[name] for name in self.runs], self.weights)
+
+    def _batches(
+        self, clips: Sequence[Clip], scorer: scoring.Scorer
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Batches have one length and one of a few sizes, so only a few programs are compiled."""
+        size = scoring.batch_size(scorer.hardware, len(clips))
         for start in range(0, len(clips), size):
             some = clips[start : start + size]
-            scores = self._scorer(self.shape.batch(some, size))
-            fused = weighted_mean([scores[name] for name in self.runs], self.weights)
-            parts.append(fused[: len(some)])
-            if not np.isfinite(parts[-1]).all():
+            scores = scorer(self.shape.batch(some, size))
+            scores = {name: rows[: len(some)] for name, rows in scores.items()}
+            if not all(np.isfinite(rows).all() for rows in scores.values()):
                 raise UserError("The scores are not numbers. Are some coordinates far too large?")
-        return np.concatenate(parts)
+            yield scores
 
 
 def _origin(given: Any, otherwise: str) -> str:

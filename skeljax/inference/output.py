@@ -46,7 +46,8 @@ class Printer:
             cells = [spreadsheet_text(v) if isinstance(v, str) else v for v in flat.values()]
             csv.writer(sys.stdout, lineterminator="\n").writerows([*lines, cells])
         else:
-            for line in [*lines, [_table_cell(key, value) for key, value in flat.items()]]:
+            doubt = ["unfamiliar"] if flat.pop("familiar", None) is False else []
+            for line in [*lines, [_table_cell(key, value) for key, value in flat.items()] + doubt]:
                 print("\t".join(line))
         sys.stdout.flush()
 

@@ -17,6 +17,7 @@ from skeljax.models.layers import Context
 from skeljax.models.normalisation import check_alignable
 from skeljax.models.packing import Packing
 from skeljax.models.preprocessing import View, preprocess, presence, real_frames
+from skeljax.models.retargeting import retarget
 from skeljax.ops import cpu, products
 from skeljax.ops.products import Features
 from skeljax.runtime.hardware import Hardware
@@ -67,7 +68,7 @@ class Recogniser(nnx.Module):
             check_alignable(spec.shape.skeleton, spec.shape.dimensions)
         with jax.ensure_compile_time_eval():  # The layers draw their weights with NumPy.
             rngs = nnx.Rngs(seed)
-            self.spec, self.encoder = spec, Encoder(spec.network, spec.shape, rngs)
+            self.spec, self.encoder = spec, Encoder(spec.network, spec.network_shape, rngs)
             self.map_shape, self.stride = self.encoder.map_shape(spec.inputs.frames)
             self.head = head(spec, self.encoder, self.map_shape, rngs)
             own_loss = (
@@ -112,6 +113,8 @@ class Recogniser(nnx.Module):
     def located(self, poses: Any, batch: Batch) -> Maps:
         """Adds where the batch's bodies and real frames are to its preprocessed `Poses`."""
         present = presence(batch, self.spec.shape.slots)
+        if self.spec.retargeting:
+            poses = retarget(poses, self.spec.retargeting)
         return Maps(poses.by_body(self.paired), present, real_frames(batch, self.spec.inputs))
 
     def encode(self, poses: Bodies, context: Context) -> tuple[Bodies, dict[str, Array]]:

@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import jax
@@ -184,14 +184,26 @@ class Mapper:
 
 
 class Scorer:
-    """Class probabilities of several runs. Runs with the same encoder share its work."""
+    """Class probabilities of several runs. Runs with the same encoder share its work.
 
-    def __init__(self, runs: Mapping[str, Trained], hardware: Hardware, precision: Any = "float32"):
+    The runs named in `embedded` give their vectors too, of the first view, as "NAME/vectors".
+    """
+
+    def __init__(
+        self,
+        runs: Mapping[str, Trained],
+        hardware: Hardware,
+        precision: Any = "float32",
+        embedded: Collection[str] = (),
+    ):
         groups: dict[TrainedEncoder, dict[str, Callable[[Maps], Array]]] = {}
         for name, trained in runs.items():
             head = hardware.replicate(part(trained.weights, "head"))
             heads = groups.setdefault(TrainedEncoder.of(trained), {})
             heads[name] = functools.partial(head_program(trained.spec, "probabilities"), head)
+            if name in embedded:
+                vectors = head_program(trained.spec, "vectors")
+                heads[f"{name}/vectors"] = functools.partial(vectors, head)
         self._groups = [
             (Mapper(each, hardware, precision), heads) for each, heads in groups.items()
         ]
@@ -205,7 +217,8 @@ class Scorer:
             for view in mapper.views:
                 maps = mapper.of_placed(batch, view, own)
                 for name, head in heads.items():
-                    views.setdefault(name, []).append(head(maps))
+                    if not (name.endswith("/vectors") and name in views):
+                        views.setdefault(name, []).append(head(maps))
         return {
             name: functools.reduce(np.add, map(hosts.collect, p)) / len(p)
             for name, p in views.items()

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from skeljax.data.dataset import Dataset
 from skeljax.data.opening import open_for
+from skeljax.errors import UserError
+from skeljax.interchange.conversion import converted
 from skeljax.recipes.config import Config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime import hosts
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings.recipe import Recipe
+from skeljax.settings.spec import Trained
 from skeljax.storage import migration
 from skeljax.storage.workdir import WorkDirectory, first_model
 from skeljax.training.monitor import Logger
@@ -37,7 +40,7 @@ def plan(
     directory, values = WorkDirectory(workdir), config.values
     begun = hosts.by_leader(directory.begun)
     other = values["start_from"] or values["reuse"]
-    origin = hosts.by_leader(first_model, other).spec if other else None
+    origin = hosts.by_leader(_origin, other) if other else None
     earlier = migration.earlier_defaults(begun.recipe) if begun and begun.format == 1 else {}
     precisions = {run.name: run.precision for run in begun.recipe.runs} if begun else {}
 
@@ -46,9 +49,8 @@ def plan(
         small = earlier and values["dataset"] == "custom" and not values["paper"]
         choice = f"{config.choice},small" if small else config.choice
         file = config.file | earlier if config.is_packaged else earlier | config.file
-        recipe = study(
-            resolve(dataclasses.replace(config, file=file, choice=choice), clips, origin)
-        )
+        stated = dataclasses.replace(config, file=file, choice=choice)
+        recipe = study(resolve(stated, clips, origin.spec if origin else None))
         # A run that moves to other devices continues in the precision that it began in.
         auto = Hardware.here().precision("auto")
         runs = (
@@ -61,9 +63,27 @@ def plan(
         return dataclasses.replace(recipe, runs=tuple(runs), changes=changes)
 
     recipe = recipe_for(begun.data.get("training clips", 0) if begun else 0)
+    if recipe.transfer and not origin:
+        raise UserError(
+            "Transfer needs a model to start from. Give --config.start_from a work directory, a "
+            "run in one, or a PyTorch checkpoint."
+        )
     hosts.by_leader(directory.check, recipe)  # before the data, which may take long to prepare
     source = None if callable(data) else data
-    dataset = data(recipe) if callable(data) else open_for(recipe, source)
+    dataset = as_split(data(recipe) if callable(data) else open_for(recipe, source), recipe)
     if not begun:
-        recipe = recipe_for(len(as_split(dataset, recipe).train))
-    return Trainer(recipe, dataset, directory.path, source, logger)
+        recipe = recipe_for(len(dataset.train))
+    return Trainer(recipe, dataset, directory.path, source, logger, origin)
+
+
+def _origin(path: str) -> Trained:
+    """The model in a work directory, a run or a PyTorch checkpoint."""
+    if not Path(path).is_file():
+        return first_model(path)
+    try:
+        return converted(Path(path))[1]
+    except UserError as error:
+        raise UserError(
+            f"{error}\nWhere a checkpoint needs options, give them to `skeljax convert`, and start "
+            "from the work directory that it writes."
+        ) from error

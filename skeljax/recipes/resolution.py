@@ -12,9 +12,10 @@ from skeljax.models.streams import STREAMS
 from skeljax.presets import all_settings
 from skeljax.recipes.config import CHOSEN_WITH_THE_CONFIG, Config, load_config
 from skeljax.recipes.segmenting import segmentation_mistakes
-from skeljax.settings import GROUPS, Job, Network, Schedule, segmentation
+from skeljax.settings import GROUPS, Fisher, Job, Network, Schedule, segmentation
 from skeljax.settings.fields import Setting, settings_of
 from skeljax.settings.idle import idle_settings, without_idle
+from skeljax.settings.network import FISHER_KINDS
 from skeljax.settings.recipe import Recipe, Run
 from skeljax.settings.schedule import LARGE, SUITED_TO
 from skeljax.settings.spec import Spec
@@ -22,6 +23,8 @@ from skeljax.settings.spec import Spec
 # These choose a repeat or a split of a recipe, and leave it the same recipe.
 _NOT_CHANGES = ("name", "seed", "fold", "folds", "validation", "reading.skeleton", "reading.split")
 _OF_A_MODEL = ("bodies", "slots", "max_frames", "repair")  # the rest of `reading` describes files
+# Whatever the clips' own place, size and direction, retargeting gives them the network's.
+_RETARGETED = {"centre": "clip", "scale": True, "size": "bone", "align": False}
 _UNUSED = {
     "fisher": "there is no Fisher head without tefv",
     "head": "there is no Fisher head without tefv",
@@ -103,6 +106,7 @@ class _Reader:
             known |= settings_of(settings_class(backbone), "network.")
         # A file may hold settings for streams that the user is free to choose.
         others = tuple(f"runs.{stream}." for stream in STREAMS if stream not in self.job.streams)
+        others += ("tuning.",) if self.job.transfer else ()  # and for `tune`
         given = {key for key in self.config.file if not key.startswith(others)}
         unused = {}
         for key in (given | self.config.overrides.keys()) - self.used:
@@ -134,12 +138,15 @@ class _Reader:
             found[name] = setting.parse(self.values.get(key, fallback), key)
             if taken and taken.get(name, found[name]) != found[name]:
                 found[name] = taken[name]
-                self.reasons[key] = f"reuse takes it from {self.job.reuse}, as {taken[name]!r}"
+                self.reasons[key] = self.fixed(taken[name])
             else:
                 self.read_for_run.add(key)
             if key != prefix + name:
                 self.reasons[prefix + name] = "every run has a value of its own"
         return found
+
+    def fixed(self, value: Any) -> str:
+        return f"{self.job.reuse or self.job.start_from} needs it to be {value!r}"
 
     def key(self, key: str, run: str) -> str:
         """The user's setting comes before the file's, and a run's own before that of all runs.
@@ -158,7 +165,8 @@ class _Reader:
         return GROUPS[group](**values)
 
     def reused(self, group: str, *names: str) -> dict[str, Any]:
-        stored = vars(getattr(self.origin, group)) if self.origin and self.job.reuse else {}
+        is_kept = self.job.reuse or (self.job.transfer and group == "network")
+        stored = vars(getattr(self.origin, group)) if self.origin and is_kept else {}
         return {name: value for name, value in stored.items() if name in names or not names}
 
     def network(self, entry: str, run: str) -> Network:
@@ -182,7 +190,7 @@ class _Reader:
             if taken.get("stream", stream) != stream:
                 stream = taken["stream"]
                 self.read_for_run.discard("streams")
-                self.reasons["streams"] = f"reuse takes it from {self.job.reuse}, as {stream!r}"
+                self.reasons["streams"] = self.fixed(stream)
         taken |= taken.get("options", {})
         options = self.read(settings_of(own), "network.", run, taken, defaults)
         modules = self.read(settings_of(Network), "network.", run, taken)
@@ -192,7 +200,11 @@ class _Reader:
         job, name = self.job, entry.replace(":", "_")
         gcn, tefv = ("gcn", "tefv") if len(job.streams) == 1 else (name, f"{name}_tefv")
         network = self.network(entry, gcn)
-        inputs = self.group("inputs", gcn, self.reused("inputs"))
+        if job.transfer:
+            self.add_frozen(network, weight)
+            if not job.tune:
+                return
+        inputs = self.group("inputs", gcn, _RETARGETED if job.transfer else self.reused("inputs"))
         base = Run(gcn, network, inputs=inputs, precision=job.precision)
         if job.reuse:
             untrained = ("schedule", "augmentation", "task", "losses", "precision")
@@ -207,16 +219,50 @@ class _Reader:
         if job.task == segmentation.TASK:
             base = dataclasses.replace(base, segmentation=self.group("segmentation", gcn))
             _refuse(segmentation_mistakes(job, base, self.reading))
-        self.add(base, "" if job.reuse else "schedule", gcn)
+        self.add(base, "" if job.reuse else "tuning" if job.transfer else "schedule", gcn)
         self.fused[gcn] = weight
         if job.tefv:
-            base = dataclasses.replace(base, fisher=self.group("fisher", gcn))
-            frozen = Run(tefv, network, inputs=inputs, task="fisher", precision="float32")
-            self.add(dataclasses.replace(frozen, fisher=base.fisher, parent=gcn), "head", gcn)
-            if job.tune:
-                tuned = dataclasses.replace(base, name=f"{tefv}_tuned", parent=tefv)
+            fisher = self.add_head(Run(tefv, network, inputs=inputs, parent=gcn), gcn)
+            if job.tune and not job.transfer:
+                tuned = dataclasses.replace(base, name=f"{tefv}_tuned", parent=tefv, fisher=fisher)
                 self.add(tuned, "tuning", gcn)
             self.fused[self.runs[-1].name] = weight
+
+    def add_frozen(self, network: Network, weight: float) -> None:
+        """The run of `transfer` that leaves the network as it is."""
+        self.reasons |= {
+            key: "transfer trains only with tune, and then by the settings of tuning"
+            for key in self.values
+            if key.partition(".")[0] in ("schedule", "augmentation", "task", "losses", "precision")
+        }
+        if self.origin and self.origin.inputs.timing in ("resample", "sample"):
+            keys = ("inputs.frames", "runs.frozen.inputs.frames")
+            self.values |= dict.fromkeys(keys, self.origin.inputs.frames) | self.config.overrides
+        inputs = self.group("inputs", "frozen", _RETARGETED)
+        self.add_head(Run("frozen", network, inputs=inputs), "frozen")
+        self.fused["frozen"] = weight
+
+    def add_head(self, run: Run, stream: str) -> Fisher:
+        """Adds a run with a Fisher head. What only the paper's kind has chooses that kind."""
+        given = {
+            key.removeprefix(f"runs.{stream}.") for key in self.config.file | self.config.overrides
+        }
+        of_paper = ("head.", *(f"fisher.{name}" for name in FISHER_KINDS["paper"]))
+        is_trained = any(key.startswith(of_paper) for key in given) or self.job.tune
+        fisher = self.group("fisher", stream)
+        if is_trained and "fisher.kind" not in given:
+            fisher = dataclasses.replace(fisher, kind="paper")
+        is_paper = fisher.kind == "paper"
+        for name in FISHER_KINDS["parts" if is_paper else "paper"]:
+            self.read_for_run.discard(key := self.key(f"fisher.{name}", stream))
+            self.reasons[key] = f"fisher.kind is {fisher.kind}"
+        if not is_paper:
+            keys = (key for key in self.values if key.startswith("head."))
+            self.reasons |= dict.fromkeys(keys, "fisher.kind=parts is solved in closed form")
+        task = "fisher" if is_paper else "ridge"
+        run = dataclasses.replace(run, task=task, precision="float32", fisher=fisher)
+        self.add(run, "head" if is_paper else "", stream)
+        return fisher
 
     def schedule(self, group: str, run: str) -> Schedule:
         """Another optimiser than the preset's brings what suits it, unless that is given too."""
@@ -257,6 +303,8 @@ def _check(job: Job, dataset: str) -> None:
             and (len(fusion) != len(streams) or not any(fusion)),
             "losses must name at least one loss": not job.losses,
             "tune needs tefv": job.tune and not job.tefv,
+            "transfer takes one stream and tefv, and no reuse": job.transfer
+            and (job.reuse or len(streams) > 1 or not job.tefv),
             "reuse takes one stream, and no start_from": job.reuse
             and (job.start_from or len(streams) > 1),
             "start_from or reuse brings its own backbone, so streams cannot name one": origin
@@ -276,6 +324,9 @@ def _check_run(run: Run) -> None:
             "augmentation.window needs padded or looped inputs of at least its length": window
             and (inputs.timing not in ("pad", "hold", "loop") or window > inputs.frames),
             "tune cannot be used with augmentation.window": window and run.fisher,
+            "tune trains through a head of fisher.kind=paper only": run.fisher
+            and (run.fisher.kind == "parts") != (run.task == "ridge"),
+            "fisher.scales needs at least one number": run.fisher and not run.fisher.scales,
         }
     )
 
@@ -293,6 +344,7 @@ def default_workdir(config: Config, repeated: bool = False) -> Path:
     has_folds = values["dataset"] == "sbu" or job.folds or job.fold != 1
     optional = {
         "paper": values["paper"],
+        "tuned": job.transfer and job.tune,
         "validation": job.validation,
         job.backbone: "backbone" in config.overrides,
         f"fold{job.fold}": has_folds and not repeated,

@@ -25,7 +25,11 @@ class Job:
     )
     fusion: tuple[float, ...] = setting((), "A weight for each stream. Without any, all are equal.")
     tefv: bool = setting(False, "Adds a Fisher-vector head to each stream, and fuses the two.")
-    tune: bool = setting(False, "After that head, trains the backbone through it too.")
+    tune: bool = setting(
+        False,
+        "After that head, trains the backbone through it too. With `transfer`, fine-tunes a copy "
+        "of the backbone, and fuses it with the frozen one.",
+    )
     task: str = setting("classification", "What the backbones learn: built in, or your own.")
     losses: tuple[str, ...] = setting(
         ("cross_entropy",), "The terms of the backbones' loss, each as NAME or NAME:WEIGHT."
@@ -36,7 +40,14 @@ class Job:
         "and otherwise float32. Mixed is float32 with large products in bfloat16.",
         ("auto", "float32", "bfloat16", "mixed"),
     )
-    start_from: str = setting("", "A trained run to fine-tune, whose network is taken over.")
+    start_from: str = setting(
+        "", "A trained run or a PyTorch checkpoint, whose network is taken over."
+    )
+    transfer: bool = setting(
+        False,
+        "Retargets the clips to the skeleton of `start_from`, and fits a Fisher head to its frozen "
+        "network. Otherwise that network is fine-tuned on the clips' own skeleton.",
+    )
     reuse: str = setting("", "A trained run that stands in for the backbone, and is not trained.")
     fold: int = setting(
         1,

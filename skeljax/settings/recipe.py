@@ -43,6 +43,7 @@ class Recipe:
     keep_best: bool = False
     start_from: str = ""
     reuse: str = ""
+    transfer: bool = False
     # What the user changed in a packaged config, or None where that is not known.
     changes: tuple[str, ...] | None = None
 

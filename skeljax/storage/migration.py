@@ -66,6 +66,8 @@ def earlier_defaults(stored: Recipe) -> dict[str, Any]:
         group, name = key.split(".")
         if getattr(groups[group], name) == value:
             kept[key] = value
+    if heads:
+        kept["fisher.kind"] = "paper"
     if stored.paper and any("bone" in run.network.stream for run in stored.runs):
         kept["network.bones"] = "tree"
     if first.network.options.get("initialisation") == "authors":  # as in its earliest directories

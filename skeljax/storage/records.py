@@ -7,7 +7,7 @@ from typing import Any
 from skeljax.core.clip import ClipShape
 from skeljax.settings import GROUPS, Network
 from skeljax.settings.recipe import Recipe, Run
-from skeljax.settings.spec import Spec
+from skeljax.settings.spec import Retargeting, Spec
 from skeljax.skeleton import Skeleton
 
 FORMAT = 2  # of checkpoints, scores and work directories; `migration` reads the earlier one
@@ -33,13 +33,21 @@ def recipe_from(values: dict[str, Any]) -> Recipe:
 
 
 def spec_from(values: dict[str, Any]) -> Spec:
+    retargeting = values.get("retargeting")
+    retargeting = retargeting and Retargeting(**_typed(_with_shape(retargeting)))
+    return Spec(**_typed(_with_shape(values) | {"retargeting": retargeting}))
+
+
+def _with_shape(values: dict[str, Any]) -> dict[str, Any]:
     skeleton = Skeleton(**_tuples(values["shape"]["skeleton"]))
-    shape = ClipShape(**values["shape"] | {"skeleton": skeleton})
-    return Spec(**_typed(values | {"shape": shape}))
+    return values | {"shape": ClipShape(**values["shape"] | {"skeleton": skeleton})}
 
 
 def _tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return {key: frozen(value) for key, value in values.items()}
 
 
 def _typed(values: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from skeljax.runtime.hardware import Hardware
 from skeljax.settings.recipe import Run
 from skeljax.tasks.classification import Classification
 from skeljax.tasks.fisher import FisherClassification
+from skeljax.tasks.ridge import RidgeClassification
 from skeljax.tasks.segmentation import FrameClassification
 
 Task = Classification  # Every task derives from it, and overrides what it does otherwise.
@@ -12,6 +13,7 @@ TASKS = {
     "classification": Classification,
     "fisher": FisherClassification,
     "segmentation": FrameClassification,
+    "ridge": RidgeClassification,
 }
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -20,16 +20,17 @@ from skeljax.runtime import hosts
 from skeljax.runtime.hardware import Hardware
 from skeljax.runtime.hosts import say
 from skeljax.settings.recipe import Recipe, Run, differences
-from skeljax.settings.spec import Spec, Trained, digest
+from skeljax.settings.spec import Spec, Trained, Weights, digest
+from skeljax.storage.examples import Examples
 from skeljax.storage.records import as_json
-from skeljax.storage.workdir import WorkDirectory, first_model
-from skeljax.tasks import task_of
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.tasks import Task, task_of
 from skeljax.training import loop, overview, results
 from skeljax.training.checkpoints import Checkpoints
 from skeljax.training.monitor import Logger
 from skeljax.training.step import TrainStep
-from skeljax.training.transfer import carry_over, check_reusable
-from skeljax.training.validation import Validation, as_split
+from skeljax.training.transfer import carry_over, check_reusable, retargeted
+from skeljax.training.validation import Validation
 
 
 def identity(dataset: Dataset) -> dict[str, Any]:
@@ -42,10 +43,29 @@ def identity(dataset: Dataset) -> dict[str, Any]:
     }
 
 
+@runtime_checkable
+class Solver(Protocol):
+    """A task with a closed form, which takes no steps."""
+
+    def describe(self, model: Recogniser, clips: int) -> str: ...
+
+    def solve(
+        self, start: Trained, dataset: Dataset, positions: np.ndarray, seed: int
+    ) -> tuple[Weights, Examples]: ...
+
+
 class Trainer:
     """Trains, resumes or only reports, by what the work directory already holds.
 
     `recipes.planning.plan` makes one from a config.
+
+    Args:
+        recipe: With every default filled in.
+        dataset: As `validation.as_split` divides it for that recipe.
+        workdir: A new folder, or that of the same job.
+        source: Where the dataset came from, for the record.
+        logger: Is given the metrics while runs train.
+        origin: The model that the recipe's `start_from` or `reuse` names.
     """
 
     def __init__(
@@ -55,8 +75,9 @@ class Trainer:
         workdir: Path,
         source: Path | None = None,
         logger: Logger | None = None,
+        origin: Trained | None = None,
     ):
-        self.recipe, self.dataset = recipe, as_split(dataset, recipe)
+        self.recipe, self.dataset, self.origin = recipe, dataset, origin
         self.workdir, self.logger, self.hardware = WorkDirectory(workdir), logger, Hardware.here()
         begun = hosts.by_leader(self.workdir.run(recipe.runs[0].name).stored_spec)
         if begun and begun.shape.skeleton == dataset.shape.skeleton:  # It keeps its mirror twins.
@@ -66,13 +87,22 @@ class Trainer:
         if len(self.shown) < 2 or not len(self.dataset.test):
             raise UserError(f"{source or dataset.name}: too few clips on one side of the split.")
         data, other = identity(self.dataset), recipe.start_from or recipe.reuse
-        self.origin = hosts.by_leader(first_model, other) if other else None
         if self.origin:
             data["checksum of the first weights"] = digest(self.origin.weights)[:16]
             if recipe.reuse:
                 check_reusable(self.origin, dataset, recipe)
         # Mistakes in the settings come out here, before anything is stored.
-        self.programs = {run.name: self._program(run) for run in recipe.runs}
+        self.programs: dict[str, tuple[TrainStep, Order]] = {}
+        self.solvers: dict[str, tuple[Solver, Recogniser, str]] = {}
+        for run in recipe.runs:
+            task = task_of(run, self.hardware)
+            model = Recogniser(
+                task.completed(self._spec(run, task.head), self.dataset), recipe.seed
+            )
+            if isinstance(task, Solver):
+                self.solvers[run.name] = task, model, task.describe(model, len(self.shown))
+            else:
+                self.programs[run.name] = self._program(task, model)
         job = {"config": as_json(recipe), "data": data}
         lines = differences(hosts.by_leader(lambda: job), job)
         if hosts.any_host(bool(lines)):
@@ -80,7 +110,8 @@ class Trainer:
         hosts.by_leader(self.workdir.begin, recipe, data, source, dataset.shape.skeleton)
         trains = not recipe.reuse or len(recipe.runs) > 1
         digests = self.dataset.digests[self.shown] if trains else ()
-        hosts.by_leader(self.workdir.keep_training_digests, digests, other)
+        earlier = other if Path(other).is_dir() else ""  # A PyTorch file names no clips.
+        hosts.by_leader(self.workdir.keep_training_digests, digests, earlier)
 
     def train(self, only: Collection[str] = ()) -> dict[str, Any]:
         """Finishes the runs named in `only` and those they need, or else all. Gives the results."""
@@ -91,15 +122,19 @@ class Trainer:
         for run in reversed(self.recipe.runs):
             wanted |= {run.parent} if run.name in wanted else set()
         chosen = [run for run in self.recipe.runs if run.name in wanted]
-        programs = [self.programs[run.name][0] for run in chosen]
-        say(overview.describe(self.recipe, self.dataset, programs, self.workdir.path))
+        programs = [program for name, (program, _) in self.programs.items() if name in wanted]
+        solved = [
+            f"  {name}: {what}." for name, (*_, what) in self.solvers.items() if name in wanted
+        ]
+        about = overview.describe(self.recipe, self.dataset, programs, self.workdir.path)
+        say("\n".join([about, *solved]))
         models: dict[str, Trained] = {}
         for run in chosen:
             models[run.name] = self._finish(run, models.get(run.parent, self.origin))
         return results.of_models(self.workdir, self.recipe, models, self.dataset)
 
-    def _program(self, run: Run) -> tuple[TrainStep, Order]:
-        schedule, task = run.schedule, task_of(run, self.hardware)
+    def _program(self, task: Task, model: Recogniser) -> tuple[TrainStep, Order]:
+        run, schedule = task.run, task.run.schedule
         devices, parts = self.hardware.mesh.size, schedule.micro_batches
         if schedule.batch_size % (devices * parts):
             raise UserError(
@@ -116,9 +151,6 @@ class Trainer:
             self.shown, bodies, schedule.batch_size // parts, self.recipe.seed, schedule.groups
         )
         steps = schedule.epochs * order.steps_per_epoch // parts * parts
-        model = Recogniser(
-            task.completed(self._spec(run, task.head), self.dataset), self.recipe.seed
-        )
         return TrainStep(model, task, steps, order.most_bodies), order
 
     def _spec(self, run: Run, head: str) -> Spec:
@@ -126,7 +158,7 @@ class Trainer:
         answers: dict[str, Any] = {"classes": dataset.classes, "fisher": run.fisher, "head": head}
         if recipe.reuse and self.origin:
             return dataclasses.replace(self.origin.spec, **answers)
-        return Spec(
+        spec = Spec(
             shape=dataclasses.replace(dataset.shape, max_frames=recipe.reading.max_frames),
             # The skeleton is stored whole, so the model does not depend on the file that named it.
             reading=dataclasses.replace(recipe.reading, skeleton="", split=""),
@@ -134,6 +166,9 @@ class Trainer:
             network=run.network,
             **answers | self._survey,
         )
+        if recipe.transfer and self.origin:
+            return retargeted(spec, self.origin.spec, recipe.start_from)
+        return spec
 
     @functools.cached_property
     def _survey(self) -> dict[str, Any]:
@@ -151,10 +186,21 @@ class Trainer:
                         f"{directory.path}: another job is training this run. Start this one "
                         "again when that has ended, or give it other --runs."
                     )
-                is_reused = self.recipe.reuse and not run.parent
-                model = parent if parent and is_reused else self._train_run(run, parent)
+                if parent and self.recipe.reuse and not run.parent:
+                    model = parent
+                elif run.name in self.solvers:
+                    model = self._solve_run(run, parent)
+                else:
+                    model = self._train_run(run, parent)
                 hosts.by_leader(directory.save_model, model)
         return model
+
+    def _solve_run(self, run: Run, parent: Trained | None) -> Trained:
+        solver, model, _ = self.solvers[run.name]
+        start = Trained(model.spec, carry_over(parent, model)[0] if parent else weights_of(model))
+        weights, examples = solver.solve(start, self.dataset, self.shown, self.recipe.seed)
+        hosts.by_leader(examples.save, self.workdir.run(run.name).path)
+        return Trained(model.spec, jax.tree.map(np.asarray, start.weights | weights))
 
     def _train_run(self, run: Run, parent: Trained | None) -> Trained:
         recipe, dataset, directory = self.recipe, self.dataset, self.workdir.run(run.name)

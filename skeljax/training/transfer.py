@@ -1,17 +1,21 @@
 """Starting from another run's weights, as far as they fit."""
 
 import collections
+import dataclasses
 from typing import Any
 
 import numpy as np
 from flax import nnx
 
 from skeljax.data.dataset import Dataset
+from skeljax.data.matching import match
 from skeljax.errors import UserError
+from skeljax.models.backbone import class_of
+from skeljax.models.backbones import find_backbone
 from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import STORED, weights_of
 from skeljax.settings.recipe import Recipe
-from skeljax.settings.spec import Trained, Weights
+from skeljax.settings.spec import Spec, Trained, Weights
 
 
 def _belongs_to_joints(path: Any, value: Any) -> bool:
@@ -29,7 +33,7 @@ def carry_over(source: Trained, target: Recogniser) -> tuple[Weights, str]:
     for name, value in weights.items():
         if not name.startswith("encoder/") and not same_head:
             fresh["the head, for other classes or of another kind"] += 1
-        elif name in by_joint and was.shape.skeleton != now.shape.skeleton:
+        elif name in by_joint and was.network_shape.skeleton != now.network_shape.skeleton:
             fresh["graphs and statistics by joint, for another skeleton"] += 1
         elif name not in source.weights or np.shape(source.weights[name]) != value.shape:
             fresh["layers that are new or have another shape"] += 1
@@ -40,13 +44,29 @@ def carry_over(source: Trained, target: Recogniser) -> tuple[Weights, str]:
     return weights, f"{carried} of {len(weights)} arrays were carried over.{anew}"
 
 
+def retargeted(spec: Spec, origin: Spec, name: str) -> Spec:
+    """The spec with the way from its own clips to the network of the model called `name`."""
+    try:
+        retargeting = match(spec, origin)
+    except UserError as error:
+        raise UserError(
+            f"The data cannot be retargeted to {name}: {error} Give the joints the same names, or "
+            "fine-tune it with configs/tefv.py, which learns new graphs."
+        ) from error
+    by_slot = getattr(class_of(find_backbone(spec.network.backbone)), "tells_slots_apart", False)
+    slots = (origin if by_slot else spec).shape.slots
+    own, theirs = (dataclasses.replace(s, slots=slots) for s in (spec.shape, retargeting.shape))
+    retargeting = dataclasses.replace(retargeting, shape=theirs)
+    return dataclasses.replace(spec, shape=own, retargeting=retargeting)
+
+
 def check_fits(trained: Trained, dataset: Dataset, origin: str) -> None:
     """Refuses data that a model cannot take as it is."""
     own, other = trained.spec.shape, dataset.shape
     if (own.skeleton, own.dimensions) != (other.skeleton, other.dimensions):
         raise UserError(
             f"{origin} takes {own.dimensions}-D {own.skeleton.name} clips, but {dataset.name} has "
-            f"{other.dimensions}-D {other.skeleton.name}. Fine-tune it with --config.start_from."
+            f"{other.dimensions}-D {other.skeleton.name}. Start from it with configs/transfer.py."
         )
     unknown = [name for name in dataset.classes if name not in trained.spec.classes]
     if unknown:
@@ -58,5 +78,5 @@ def check_reusable(origin: Trained, dataset: Dataset, recipe: Recipe) -> None:
     if len(recipe.runs) > 1 and origin.spec.classes != dataset.classes:
         raise UserError(
             f"{recipe.reuse} lists other classes than {dataset.name}, so it cannot be fused with "
-            "a new run. Fine-tune it with --config.start_from."
+            "a new run. Start from it with configs/transfer.py."
         )

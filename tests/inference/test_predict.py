@@ -45,6 +45,7 @@ def test_json_has_the_prediction_of_the_python_api(command, model):
         "label": expected.label,
         "probability": expected.probability,
         "top5": expected.top(5),
+        "familiar": None,
         "repairs": {},
         "notes": [],
     }

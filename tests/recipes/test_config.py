@@ -8,6 +8,8 @@ from skeljax.recipes.config import PACKAGED, load_config
 from skeljax.recipes.resolution import default_workdir, resolve
 from tests.inference import tiny
 
+UNPUBLISHED = ("best.py", "segment.py", "transfer.py")
+
 
 def recipe(choice="tefv.py", **overrides):
     return resolve(load_config(f"configs/{choice}", overrides))
@@ -16,7 +18,7 @@ def recipe(choice="tefv.py", **overrides):
 @pytest.mark.parametrize("name", sorted(path.name for path in PACKAGED.glob("*.py")))
 def test_every_config_loads_for_every_dataset(name):
     for dataset in DATASETS:
-        for paper in [""] if name in ("best.py", "segment.py") else ["", ",paper"]:
+        for paper in [""] if name in UNPUBLISHED else ["", ",paper"]:
             loaded = recipe(f"{name}:{dataset}{paper}")
             assert (loaded.dataset, loaded.paper) == (dataset, bool(paper))
             assert set(loaded.fusions["fused"]) <= {run.name for run in loaded.runs}
@@ -221,7 +223,7 @@ def test_an_edited_copy_of_every_config_loads(tmp_path):
     for path in PACKAGED.glob("*.py"):
         (tmp_path / path.name).write_text(path.read_text() + "# mine\n")
         for choice in ("demo", "ntu60_xview", "kinetics", "ntu60_xview,paper", "kinetics,paper"):
-            if not (path.name in ("best.py", "segment.py") and "paper" in choice):
+            if not (path.name in UNPUBLISHED and "paper" in choice):
                 copied = resolve(load_config(f"{tmp_path / path.name}:{choice}"))
                 assert copied.runs == recipe(f"{path.name}:{choice}").runs
 
