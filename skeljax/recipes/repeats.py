@@ -15,6 +15,7 @@ from skeljax.runtime import hosts
 from skeljax.settings.recipe import Recipe
 from skeljax.storage.workdir import WorkDirectory
 from skeljax.training import results
+from skeljax.training.segment_results import MEASURES
 from skeljax.training.trainer import Trainer
 
 
@@ -72,7 +73,7 @@ def _summarise(root: Path, by_seed: Mapping[int, Sequence[Repeat]]) -> dict[str,
     pooled = {
         f"seed{seed}": _pooled(root / f"pooled_seed{seed}", folds)
         for seed, folds in by_seed.items()
-        if len(folds) > 1
+        if len(folds) > 1 and "segments" not in first
     }
     if not all(pooled.values()):
         notes.append("These folds score some of the same clips, so they are not pooled.")
@@ -101,16 +102,23 @@ def _pooled(folder: Path, folds: Sequence[Repeat]) -> dict[str, Any]:
 
 
 def spread(repeats: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Top-1 of each run and fusion over several results: values, mean and standard deviation."""
+    """Top-1 of each run and fusion over several results: values, mean and standard deviation.
+
+    For untrimmed recordings there is a row for each score, with `values` in place of `top1`.
+    """
     values: dict[str, list[float]] = {}
-    for summary in repeats:
+    if by_frame := "segments" in repeats[0]:
+        values = {
+            name: [each["segments"][key] for each in repeats] for key, name in MEASURES.items()
+        }
+    for summary in () if by_frame else repeats:
         for name, row in results.rows(summary).items():
             values.setdefault(name, []).append(row["top1"])
             for subset, top1 in row["subsets"].items():
                 values.setdefault(f"{name} ({subset})", []).append(top1)
     return {
         name: {
-            "top1": top1,
+            "values" if by_frame else "top1": top1,
             "mean": float(np.mean(top1)),
             "deviation": float(np.std(top1, ddof=1)) if len(top1) > 1 else None,
         }
@@ -120,10 +128,11 @@ def spread(repeats: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
 
 def table(rows: Mapping[str, Mapping[str, Any]]) -> str:
     """What `spread` gives, in per cent."""
-    lines = [["", "mean top-1", "s.d.", "each repeat"]]
+    key = "top1" if all("top1" in row for row in rows.values()) else "values"
+    lines = [["", "mean top-1" if key == "top1" else "mean", "s.d.", "each repeat"]]
     for name, row in rows.items():
         deviation = "" if row["deviation"] is None else f"± {100 * row['deviation']:.1f}"
-        each = " ".join(f"{100 * top1:5.1f}" for top1 in row["top1"])
+        each = " ".join(f"{100 * top1:5.1f}" for top1 in row[key])
         lines.append([name, f"{100 * row['mean']:.1f}", deviation, each])
     return tables.aligned(lines)
 
