@@ -50,7 +50,8 @@ class Clip:
                 raise UserError(
                     f"confidence of shape {confidence.shape} does not fit joints of {joints.shape}."
                 )
-            usable = np.isfinite(confidence) & joints.any(-1)
+            # Reducing a short last axis is slow.
+            usable = np.isfinite(confidence) & np.moveaxis(joints, -1, 0).copy().any(0)
             object.__setattr__(self, "confidence", np.where(usable, confidence, np.float32(0)))
 
     def __len__(self) -> int:
