@@ -1,5 +1,6 @@
 """skeljax's side: the same step and the same `Model` that the commands use."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
+from skeljax.runtime.caches import freed_memory_kept
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Inputs, Network, Schedule
 from skeljax.settings.recipe import Run
@@ -58,6 +60,9 @@ def bare_step(program: TrainStep, batch: Batch) -> Callable[[], Any]:
         state, metrics = program.update(state, key, *inputs)
         jax.block_until_ready(metrics)
 
+    # As in the training loop. It lasts as long as the step does.
+    step.memory = contextlib.ExitStack()
+    step.memory.enter_context(freed_memory_kept())
     return step
 
 

@@ -49,7 +49,6 @@ def _trainer(dataset: Dataset, folder: str, settings: dict[str, int]) -> Any:
 def against_bare_step(gpu: bool) -> Iterator[Row]:
     """Checkpoints are four times as frequent as by default."""
     from bench.ours import bare_step
-    from skeljax.runtime.caches import freed_memory_kept
     from skeljax.storage.metrics import read_metrics
 
     if not gpu and importlib.util.find_spec("tensorflow"):
@@ -67,8 +66,7 @@ def against_bare_step(gpu: bool) -> Iterator[Row]:
     rate = 1 / np.mean([1 / record["clips_per_second"] for record in records])
     program, order = trainer.programs["gcn"]
     (batch,) = dataset.fetch(order.batches(0, 1))
-    with freed_memory_kept():
-        bare = size / np.median(timeit.repeat(bare_step(program, batch), number=1, repeat=25)[5:])
+    bare = size / np.median(timeit.repeat(bare_step(program, batch), number=1, repeat=25)[5:])
     met = verdict(rate / bare >= SHARE_OF_BARE_STEP, SHARE_OF_BARE_STEP)
     cells = {"Measure": BARE_STEP, "Result": f"{rate / bare:.2f} of its rate{met}"}
     yield Row("The trainer", cells, {"clips_per_second": rate, "bare_clips_per_second": bare})

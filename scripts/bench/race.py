@@ -1,4 +1,4 @@
-"""Times contenders in turn, each in a process of its own with the same allocator settings."""
+"""Times contenders in turn, each in a process of its own."""
 
 import contextlib
 import dataclasses
@@ -9,7 +9,7 @@ import re
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,12 @@ import numpy as np
 
 ROUND_SECONDS = 0.3
 WARM_CALLS, WARM_SECONDS = (2, 4), 2  # The heap grows in the first calls, and fresh pages are slow.
-# What `caches.keep_freed_memory` sets, for processes that must not import JAX.
-ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_ARENA_MAX": "1"}
+# A peer reuses freed memory, as our trainer does by itself. Our side gets no such help.
+ALLOCATOR = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    "MALLOC_TOP_PAD_": str(2**26),
+}
 
 Contender = tuple[Any, ...]  # a module, its function that gives the call to time, and arguments
 _work: dict[str, Callable[[], Any]] = {}
@@ -69,12 +73,16 @@ def _peak_bytes(module: str) -> int:
 
 
 @contextlib.contextmanager
-def _processes(contenders: Mapping[str, Contender]) -> Iterator[dict[str, ProcessPoolExecutor]]:
+def _processes(
+    contenders: Mapping[str, Contender], peers: Container[str]
+) -> Iterator[dict[str, ProcessPoolExecutor]]:
     with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, ALLOCATOR))
-        spawn = multiprocessing.get_context("spawn")
-        pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in contenders}
-        for imported in [pools[name].submit(_import, contenders[name][0]) for name in pools]:
+        spawn, pools, imports = multiprocessing.get_context("spawn"), {}, []
+        for name, (module, *_) in contenders.items():
+            with mock.patch.dict(os.environ, ALLOCATOR if name in peers else {}):
+                pools[name] = stack.enter_context(ProcessPoolExecutor(1, spawn))
+                imports.append(pools[name].submit(_import, module))
+        for imported in imports:
             imported.result()
         yield pools
 
@@ -87,7 +95,7 @@ def race(
     A peer that is slower while warming up is ended at once, which saves time and memory.
     """
     contenders = {**peers, **entered}
-    with _processes(contenders) as pools:
+    with _processes(contenders, peers) as pools:
         first, warm = {}, {}
         for name, contender in contenders.items():
             first[name], quickest = pools[name].submit(_prepare, *contender).result()

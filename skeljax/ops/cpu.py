@@ -38,12 +38,17 @@ def _is_mixed() -> bool:
     return jax.config.values["jax_default_matmul_precision"] == "bfloat16"
 
 
+def _suits_bfloat16(rows: int, inner: int, columns: int) -> bool:
+    """Whether a product may use bfloat16, and is large enough to gain from it."""
+    return _is_mixed() and inner >= 128 and min(rows, columns) >= 64
+
+
 def _product(a: Array, b: Array) -> Array:
-    """a @ b. Where bfloat16 is allowed, a product uses it if it is large enough to gain."""
-    if _is_mixed() and a.shape[-1] >= 128 and min(a.size // a.shape[-1], b.shape[-1]) >= 64:
+    """a @ b, in b's type."""
+    if _suits_bfloat16(a.size // a.shape[-1], *b.shape[-2:]):
         # The barriers keep XLA from folding in a transpose, with which it has no such product.
         narrow = lax.optimization_barrier([each.astype(jnp.bfloat16) for each in (a, b)])
-        return lax.optimization_barrier(jnp.matmul(*narrow, preferred_element_type=a.dtype))
+        return lax.optimization_barrier(jnp.matmul(*narrow, preferred_element_type=b.dtype))
     return a @ b
 
 
@@ -117,7 +122,17 @@ def _direct_gradient(
     return dx, jnp.stack([_outer(g, tap).T for tap in taps(x, len(kernel), stride, dilation)])
 
 
-_direct = _with_gradient(products.convolve, _direct_gradient, static=(2, 3))
+def _direct_value(x: Features, kernel: Array, stride: int, dilation: int) -> Features:
+    matrix = kernel.reshape(-1, kernel.shape[2])
+    if not _suits_bfloat16(x[:, :, ::stride, 0].size, *matrix.shape):
+        return products.convolve(x, kernel, stride, dilation)
+    # XLA has no fast convolution in bfloat16, and copies that type quickly only as integers.
+    bits = x.astype(jnp.bfloat16).view(jnp.uint16)
+    windows = jnp.concatenate(taps(bits, len(kernel), stride, dilation), -1)
+    return _product(windows.view(jnp.bfloat16), matrix)
+
+
+_direct = _with_gradient(_direct_value, _direct_gradient, static=(2, 3))
 
 
 def _spectral(x: Features, kernel: Array, basis: spectral.Basis) -> Features:
@@ -133,7 +148,7 @@ def _spectral(x: Features, kernel: Array, basis: spectral.Basis) -> Features:
 def convolve(x: Features, kernel: Float[Array, "taps C D"], stride: int, dilation: int) -> Features:
     """As one product, in the Fourier basis or directly, whichever is the least work."""
     rows, joints, frames, channels = x.shape
-    if channels < NARROW or (rows == 1 and _is_mixed()):
+    if channels < NARROW:
         windows = jnp.concatenate(taps(x, len(kernel), stride, dilation), -1)
         return project(windows, kernel.reshape(-1, kernel.shape[2]))
     # One row cannot repay the transform of the kernel.
