@@ -20,7 +20,7 @@ from skeljax.models.recogniser import Recogniser
 from skeljax.models.weights import weights_of
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
-from skeljax.runtime.caches import freed_memory_kept
+from skeljax.runtime import memory
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Inputs, Network, Schedule
 from skeljax.settings.recipe import Run
@@ -60,9 +60,11 @@ def bare_step(program: TrainStep, batch: Batch) -> Callable[[], Any]:
         state, metrics = program.update(state, key, *inputs)
         jax.block_until_ready(metrics)
 
-    # As in the training loop. It lasts as long as the step does.
+    # As in the training loop. The memory is kept for as long as the step exists.
+    with memory.compiling_in_pieces():
+        step()
     step.memory = contextlib.ExitStack()
-    step.memory.enter_context(freed_memory_kept())
+    step.memory.enter_context(memory.freed_memory_kept())
     return step
 
 

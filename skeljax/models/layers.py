@@ -97,6 +97,7 @@ class BatchNorm(Layer):
 
         Batch statistics cancel a shift, so it is never added to x.
         """
+        x = self.context.forms.stored(x)
         wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
         if self.use_running_average:
             mean, variance = self.mean[...] - shift, self.variance[...]

@@ -6,6 +6,7 @@ gradients are written out in that form.
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -52,9 +53,21 @@ def _product(a: Array, b: Array) -> Array:
     return a @ b
 
 
+@jax.custom_vjp
+def stored(x: Any) -> Any:
+    """In training, XLA would compute these arrays and their gradients anew for every use."""
+    return x
+
+
+stored.defvjp(
+    lambda x: (lax.optimization_barrier(x), None), lambda _, g: (lax.optimization_barrier(g),)
+)
+
+
 def _transposed(x: Array) -> Array:
-    """Swaps the last two axes in memory; the barrier keeps XLA from folding that into a product."""
-    return lax.optimization_barrier(x.swapaxes(-1, -2))
+    """Swaps the last two axes in memory, in a pass that does nothing else."""
+    swapped = lax.optimization_barrier(x).swapaxes(-1, -2)
+    return lax.optimization_barrier(swapped.ravel()).reshape(swapped.shape)
 
 
 def _matmul_gradient(a: Array, b: Array, g: Array) -> tuple[Array, Array]:
@@ -107,6 +120,14 @@ mix_by_channel = _with_gradient(
     _by_channel_gradient,
     value=lambda graph, x: _unrolled(graph[:, :, :, None], x[:, None], 2),
 )
+
+
+def refined_convolve(x: Features, relations: Array, to_graph: Array, kernel: Array) -> Features:
+    """Subset by subset, with the channels last."""
+    return add_up(
+        mix_by_channel(project(relations[:, k], to_graph[k]), project(x, kernel[k]))
+        for k in range(len(kernel))
+    )
 
 
 def _spread(g: Features, stride: int, frames: int) -> Features:

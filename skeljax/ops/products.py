@@ -25,21 +25,47 @@ def project(x: Features, kernel: Float[Array, "C D"]) -> Float[Array, "R V T D"]
     return x @ kernel
 
 
+def stored(x: Any) -> Any:
+    """Marks arrays that have many uses."""
+    return x
+
+
+def _for_each_row(small: Array, x: Features) -> Array:
+    # With these copies, products are batched in x's own layout. The barrier keeps XLA from
+    # removing them and transposing x instead, and `where` has `vmap` batch them as it does x.
+    either = (x[:, 0, 0, 0] > 0).reshape(-1, *[1] * small.ndim)
+    return lax.optimization_barrier(jnp.where(either, small, small))
+
+
 def graph_convolve(
     x: Features, adjacency: Float[Array, "K V V"], kernel: Float[Array, "K C D"], own: bool = False
 ) -> Float[Array, "R V T D"]:
     """y[w] = Σ_k Σ_v adjacency[k, v, w] · x[v] · kernel[k]. `own` says subset 0 is diagonal."""
     rows, joints, frames, channels = x.shape
-
-    def for_each_row(small: Array) -> Array:
-        # With these copies, the products are batched in x's own layout. The barrier keeps XLA from
-        # removing them and transposing x instead, and `where` has `vmap` batch them as it does x.
-        either = (x[:, 0, 0, 0] > 0).reshape(-1, *[1] * small.ndim)
-        return lax.optimization_barrier(jnp.where(either, small, small))
-
-    graph = for_each_row(adjacency.swapaxes(1, 2).reshape(-1, joints))
+    graph = _for_each_row(adjacency.swapaxes(1, 2).reshape(-1, joints), x)
     received = (graph @ x.reshape(rows, joints, -1)).reshape(rows, -1, joints * frames, channels)
-    return (received @ for_each_row(kernel)).sum(1).reshape(rows, joints, frames, -1)
+    return (received @ _for_each_row(kernel, x)).sum(1).reshape(rows, joints, frames, -1)
+
+
+def refined_convolve(
+    x: Features,
+    relations: Float[Array, "R K V V I"],
+    to_graph: Float[Array, "K I D"],
+    kernel: Float[Array, "K C D"],
+) -> Float[Array, "R V T D"]:
+    """y[u] = Σ_k Σ_v (relations[k, u, v] · to_graph[k]) (x[v] · kernel[k]), channel by channel.
+
+    Both factors are made with their channels first, so only the result has to be transposed.
+    """
+    (rows, joints, frames, channels), subsets = x.shape, len(kernel)
+    pairs = relations.reshape(rows, subsets, joints * joints, -1).swapaxes(2, 3)
+    graphs = _for_each_row(to_graph.swapaxes(1, 2), x) @ pairs
+    points = x.reshape(rows, -1, channels).swapaxes(1, 2)
+    values = _for_each_row(kernel.swapaxes(1, 2).reshape(-1, channels), x) @ points
+    y = graphs.reshape(rows, subsets, -1, joints, joints) @ values.reshape(
+        rows, subsets, -1, joints, frames
+    )
+    return jnp.moveaxis(y.sum(1), 1, 3)
 
 
 def mix_by_channel(graph: Float[Array, "R V V C"], x: Features) -> Features:

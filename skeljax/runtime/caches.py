@@ -1,18 +1,12 @@
-"""What a process keeps for reuse: compiled programs, and freed memory."""
+"""Keeps compiled programs between the starts of a command."""
 
 import contextlib
-import ctypes
 import os
-import platform
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import jax
 
 MAX_BYTES = 2**30  # of compiled programs, when a command starts
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -2, -3, -4  # glibc's malloc.h
-_HEAP = 2**26  # the size of each heap of glibc's threads
 
 
 def cache_compilations() -> None:
@@ -20,8 +14,6 @@ def cache_compilations() -> None:
 
     This changes the whole process for good, so only commands ask for it.
     """
-    # See `Hardware.step_options`.
-    warnings.filterwarnings("ignore", "Error writing persistent.*Multiple temp buffer")
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "skeljax", "compiled")
@@ -53,28 +45,3 @@ def _prune(folder: Path) -> None:
         if total > MAX_BYTES or not size:
             with contextlib.suppress(OSError):
                 entry.unlink()
-
-
-@contextlib.contextmanager
-def freed_memory_kept() -> Iterator[None]:
-    """Has glibc reuse a step's buffers. Otherwise each step on a CPU faults its pages in anew.
-
-    Afterwards the memory is given back, and glibc has the settings that it adapts to by itself.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-
-    def keep(most: int, pad: int, mappings: int) -> None:
-        libc.malloc_trim(0)
-        libc.mallopt(_M_MMAP_THRESHOLD, _HEAP // 2)
-        libc.mallopt(_M_TRIM_THRESHOLD, most)
-        libc.mallopt(_M_TOP_PAD, pad)
-        libc.mallopt(_M_MMAP_MAX, mappings)
-
-    keep(2**31 - 1, _HEAP, 0)
-    try:
-        yield
-    finally:
-        keep(_HEAP, 2**17, 2**16)

@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from skeljax.errors import require_choice
+from skeljax.runtime import memory
 
 SPLIT, WHOLE = PartitionSpec("batch"), PartitionSpec()
 _FIRST_WITH_BFLOAT16 = 8.0  # the compute capability of an A100
@@ -56,17 +57,14 @@ class Hardware:
             return {"xla_gpu_enable_triton_gemm": False}
         if not self.on_cpu:
             return {}
-        serial = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if one_core else {}
+        # JAX 0.10 would remove the barriers of `ops/cpu.py` before they have had their effect.
+        passes = ["cse_barrier_expander"] + ["cpu-parallel-task-assigner"] * one_core
         # At this width, XLA gets `jnp.arctan` wrong (JAX 0.10 and 0.11), so models use `arctan2`.
-        return {"xla_cpu_prefer_vector_width": 512} | serial
+        return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": ",".join(passes)}
 
     def step_options(self, one_core: bool = False) -> dict[str, Any]:
-        """Those of a training step. On a CPU its working memory comes in pieces that glibc reuses.
-
-        JAX cannot keep a program of several pieces in its cache, so each start compiles it.
-        """
-        pieces = {"xla_multiheap_size_constraint_per_heap": 2**24} if self.on_cpu else {}
-        return self.compiler_options(one_core) | pieces
+        """The compiler's options for a training step."""
+        return self.compiler_options(one_core) | (memory.IN_PIECES if self.on_cpu else {})
 
     def can_keep(self, size: int) -> bool:
         """Whether so many bytes of data may stay on each device of a single host."""

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from skeljax.data.order import Order
-from skeljax.runtime import caches, hosts
+from skeljax.runtime import hosts, memory
 from skeljax.runtime.cores import prefetched
 from skeljax.runtime.hosts import say
 from skeljax.settings.spec import Weights
@@ -54,10 +54,12 @@ def train(
         stack.enter_context(monitor.bar)
         stack.enter_context(contextlib.closing(batches))
         for step, batch in enumerate(batches, first + 1):
-            state, metrics = program.update(state, key, *batch)
+            compiles = step == first + 1 and hardware.on_cpu
+            with memory.compiling_in_pieces() if compiles else contextlib.nullcontext():
+                state, metrics = program.update(state, key, *batch)
             if step == first + 1:  # While compiling there is nothing to save, and no way to react.
                 signals = stack.enter_context(_caught(signal.SIGTERM, signal.SIGINT))
-                stack.enter_context(caches.freed_memory_kept())
+                stack.enter_context(memory.freed_memory_kept())
             scores, epoch = {}, step / order.steps_per_epoch
             if validation and (epoch % validation.every == 0 or step == steps):
                 scores = validation(state)

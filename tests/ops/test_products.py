@@ -91,6 +91,24 @@ def test_a_graph_for_each_channel(forms):
     assert_same(forms.mix_by_channel, plain, (2, 5, 5, 3), (2, 5, 4, 3))
 
 
+@both_forms
+def test_graphs_that_are_refined_for_each_channel(forms):
+    def plain(x, relations, to_graph, kernel):
+        return jnp.einsum("rkuvi,kid,rvtc,kcd->rutd", relations, to_graph, x, kernel)
+
+    assert_same(forms.refined_convolve, plain, (2, 5, 4, 3), (2, 3, 5, 5, 2), (3, 2, 6), (3, 3, 6))
+
+
+def test_mixed_precision_convolves_one_row_with_rounded_operands():
+    rng = np.random.default_rng(0)
+    x, kernel = (np.float32(rng.normal(size=s)) for s in [(1, 10, 15, 32), (5, 32, 64)])
+    with jax.default_matmul_precision("bfloat16"):
+        found = jax.jit(cpu.convolve, static_argnums=(2, 3))(x, kernel, 2, 1)
+    operands = (np.float64(a.astype(jnp.bfloat16)) for a in (x, kernel))
+    expected = np.einsum("jot,rvtc,jcd->rvod", shifts(15, 5, 2, 1), *operands, optimize=True)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(("channels", "is_narrowed"), [(128, True), (32, False)])
 def test_mixed_precision_rounds_the_operands_of_large_products_only(channels, is_narrowed):
     rng = np.random.default_rng(0)

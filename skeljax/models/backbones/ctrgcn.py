@@ -1,14 +1,17 @@
 """CTR-GCN (Chen et al., "Channel-wise topology refinement graph convolution for skeleton-based
 action recognition")."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jaxtyping import Array
 
 from skeljax.models.backbones.multiscale import MultiScale
 from skeljax.models.backbones.stgcn import Stack
 from skeljax.models.layers import BatchNorm, Init, Layer, Pointwise, parameter, shortcut
-from skeljax.ops.products import Features, add_up
+from skeljax.ops.products import Features
 from skeljax.skeleton import Skeleton, graph
 
 
@@ -23,8 +26,8 @@ class Refinement(nnx.Module):
         self.relation = Pointwise(inner, outputs, init)
 
     def __call__(self, mean: Features) -> Features:
-        """[R, V, 1, C] to [R, receiver, sender, D]."""
-        return self.relation(jnp.tanh(self.receiver(mean) - self.sender(mean).swapaxes(1, 2)))
+        """How each joint relates to each other: [R, V, 1, C] to [R, receiver, sender, inner]."""
+        return jnp.tanh(self.receiver(mean) - self.sender(mean).swapaxes(1, 2))
 
 
 class SpatialUnit(Layer):
@@ -40,13 +43,25 @@ class SpatialUnit(Layer):
     def __call__(self, x: Features) -> Features:
         # The projections are affine, so the mean over time can come before them.
         mean = x.mean(2, keepdims=True)
-        alpha, adjacency = self.alpha[...].astype(x.dtype), self.adjacency[...].astype(x.dtype)
-        mix = self.context.forms.mix_by_channel
-        parts = (
-            mix(alpha * subset(mean) + shared[..., None], subset.value(x))
-            for subset, shared in zip(self.subsets, adjacency, strict=True)
-        )
-        return self.norm(add_up(parts)) + self.shortcut(x)
+
+        def stacked(of: Callable[[Refinement], Array]) -> Array:
+            return jnp.stack([of(subset) for subset in self.subsets]).astype(x.dtype)
+
+        # With two more relations, a one and the shared graph, each channel's graph is one product.
+        relations = stacked(lambda subset: subset(mean)).swapaxes(0, 1)
+        shared = jnp.broadcast_to(self.adjacency[...], relations.shape[:4])[..., None]
+        relations = jnp.concatenate([relations, jnp.ones_like(shared), shared], -1, x.dtype)
+        to_graph = stacked(self._to_graph)
+        kernel = stacked(lambda subset: subset.value.kernel[...])
+        y = self.context.forms.refined_convolve(x, relations, to_graph, kernel)
+        # The values' bias passes through the graphs too.
+        to_bias = to_graph * stacked(lambda subset: subset.value.bias[...])[:, None]
+        bias = jnp.einsum("rkui,kid->rud", relations.sum(3), to_bias)
+        return self.norm(y + bias[:, :, None]) + self.shortcut(x)
+
+    def _to_graph(self, subset: Refinement) -> Array:
+        kernel, bias = subset.relation.kernel[...], subset.relation.bias[...]
+        return jnp.vstack([self.alpha[...] * kernel, self.alpha[...] * bias, jnp.ones_like(bias)])
 
 
 class TemporalUnit(nnx.Module):

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from skeljax.models.layers import Init, Normed, Pointwise, TemporalConv
+from skeljax.models.layers import Init, Layer, Normed, Pointwise, TemporalConv
 from skeljax.ops import products
 from skeljax.ops.products import Features
 
 
-class MultiScale(nnx.Module):
+class MultiScale(Layer):
     """Dilated convolutions, a maximum over three frames and a projection, side by side.
 
     The branches' own projections and norms act channel by channel, so one layer holds them all.
@@ -33,8 +33,9 @@ class MultiScale(nnx.Module):
         self.splits, self.stride = tuple(np.cumsum(widths).tolist()), stride
 
     def __call__(self, x: Features) -> Features:
-        *parts, pooled = jnp.split(jax.nn.relu(self.reduce(x)), self.splits, -1)
+        stored = self.context.forms.stored
+        *parts, pooled = stored(jnp.split(stored(jax.nn.relu(self.reduce(x))), self.splits, -1))
         branches = [conv(part) for conv, part in zip(self.convs, parts, strict=True)]
         # After a ReLU, the zeros outside the clip never change a maximum.
         maximum = functools.reduce(jnp.maximum, products.taps(pooled, 3, self.stride))
-        return jnp.concatenate([*branches, maximum, self.direct(x)], -1)
+        return jnp.concatenate(stored([*branches, maximum, self.direct(x)]), -1)

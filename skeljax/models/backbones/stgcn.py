@@ -45,15 +45,16 @@ class JointNorm(Layer):
         return result.reshape(count, frames, joints, channels).swapaxes(1, 2)
 
 
-class Block(nnx.Module):
+class Block(Layer):
     def __init__(self, spatial: Any, temporal: Any, shortcut: nnx.Module | None, drop: Dropout):
         self.spatial, self.temporal, self.shortcut, self.dropout = spatial, temporal, shortcut, drop
 
     def __call__(self, x: Features) -> Features:
-        y = self.temporal(jax.nn.relu(self.spatial(x)))
+        stored = self.context.forms.stored
+        y = self.temporal(stored(jax.nn.relu(self.spatial(x))))
         if self.shortcut is not None:
             y = self.dropout(y) + self.shortcut(x)
-        return jax.nn.relu(y)
+        return stored(jax.nn.relu(y))
 
 
 class Stack(nnx.Module):
