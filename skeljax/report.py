@@ -19,13 +19,18 @@ def main(argv: cli.Arguments = None) -> None:
         metavar="RUN",
         help="the baseline of the comparison: a run's name or a path; default: the first run",
     )
+    options.add_argument(
+        "--frames",
+        action="store_true",
+        help="draw mistakes on their videos, which anyone who gets the report will then see",
+    )
     arguments = options.parse_args(argv)
 
     from skeljax.figures.sections import write_report
     from skeljax.runtime import caches
 
     caches.cache_compilations()
-    print(write_report(arguments.workdir, arguments.source, arguments.against))
+    print(write_report(arguments.workdir, arguments.source, arguments.against, arguments.frames))
 
 
 if __name__ == "__main__":

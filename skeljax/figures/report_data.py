@@ -11,13 +11,14 @@ import numpy as np
 from skeljax.core.clip import Clip, joined
 from skeljax.core.events import Timeline
 from skeljax.core.scores import Scores
-from skeljax.data import cleaning
+from skeljax.data import cleaning, video
 from skeljax.data.arrays import clips_from_batch
 from skeljax.data.dataset import Dataset
 from skeljax.data.new_clips import NewClips
 from skeljax.data.opening import find_corpus
 from skeljax.data.untrimmed.sources import Source
 from skeljax.errors import UserError, errors_at
+from skeljax.figures.video import dataset_gifs
 from skeljax.inference.evaluation import corpus_for
 from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained
@@ -39,11 +40,13 @@ class ReportData:
     Args:
         path: That folder.
         source: Where its clips are, if they have moved.
+        frames: Whether the page may show frames of their videos.
     """
 
-    def __init__(self, path: Path, source: Path | None = None):
+    def __init__(self, path: Path, source: Path | None = None, frames: bool = False):
         folder, self._source = WorkDirectory(path), source
         self.path, self.recipe, self.results = path, folder.scored_recipe(), folder.stored_results()
+        self._frames = frames
         self._read: dict[Callable, Any] = {}
         self.evaluated = self.results.get("evaluated", {})
         # It holds the models and their logs, and may be gone if it is another folder.
@@ -56,6 +59,23 @@ class ReportData:
             self.scores.pop("fused", None)
         # The page looks most closely at the fusion or, until there is one, at the last run.
         self.main = "fused" if "fused" in self.scores else next(reversed(self.scores), "")
+        if frames and (self.timelines or not self._may_be_videos()):
+            raise UserError(
+                "--frames is for a model of clips that was scored on videos. Leave it out."
+            )
+
+    def _may_be_videos(self) -> bool:
+        return bool(self.evaluated.get("new_clips") or (self.spec and self.spec.estimator))
+
+    def on_frames(self, ids: Sequence[str]) -> dict[str, bytes]:
+        """If frames were asked for, a GIF of each of these clips that is from a video."""
+        if not self._frames or not self.spec:
+            return {}
+        options = self.evaluated.get("options", {})
+        given = {name: value for name, value in options.items() if name in video.SETTINGS}
+        reading = self.spec.reading if self.evaluated.get("new_clips") else self.recipe.reading
+        reading = video.overridden(reading, **given)
+        return self._opened(lambda source: dataset_gifs(source, reading, ids) if source else {})
 
     def called(self, name: str) -> str:
         """A run or a fusion, as a sentence names it."""

@@ -31,15 +31,18 @@ _OWN_FILES = re.compile(
 )
 
 
-def write_report(path: Path, source: Path | None = None, against: str | None = None) -> Path:
+def write_report(
+    path: Path, source: Path | None = None, against: str | None = None, frames: bool = False
+) -> Path:
     """Writes report.html, and each of its pictures into figures/. Gives the page's path.
 
     Args:
         path: A work directory, or the output of `evaluate`.
         source: Where the clips are, if they have moved.
         against: The baseline: a run's name, or the path of other scores. By default, the first run.
+        frames: Whether mistakes are drawn on their videos.
     """
-    report = ReportData(path, source)
+    report = ReportData(path, source, frames)
     baseline = report.baseline(against)
     if source:
         report.recordings() if report.timelines else report.dataset()
@@ -197,8 +200,10 @@ def _mistakes(page: Page, report: ReportData) -> None:
     except NoClipsError:
         page.items(["; ".join(caption) for caption in captions])
         raise
-    for rank, (clip, caption) in enumerate(zip(clips, captions, strict=True), 1):
-        page.animation(f"mistake-{rank}", animation.gif(clip, pixels=320), caption)
+    filmed = report.on_frames(list(worst.ids))
+    for rank, (name, clip, caption) in enumerate(zip(worst.ids, clips, captions, strict=True), 1):
+        picture = filmed.get(name) or animation.gif(clip, pixels=320)
+        page.animation(f"mistake-{rank}", picture, caption)
 
 
 def _adjacency(page: Page, report: ReportData) -> None:

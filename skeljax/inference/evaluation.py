@@ -1,17 +1,17 @@
 """Scores a model of either kind on labelled recordings, by what `predict --segments` finds."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from skeljax.core.events import Event, Timeline, merged
+from skeljax.data import video
 from skeljax.data.labels import name_key
-from skeljax.data.new_clips import as_options, some
+from skeljax.data.new_clips import some
 from skeljax.data.opening import CORPORA, find_corpus
 from skeljax.data.untrimmed import own
 from skeljax.data.untrimmed.sources import Corpus, Pass, Source
-from skeljax.errors import UserError, errors_at
+from skeljax.errors import UserError, as_options, errors_at
 from skeljax.inference.frame_model import load_model
 from skeljax.inference.model import Model
 from skeljax.runtime import hosts
@@ -34,19 +34,20 @@ def evaluate_recordings(
         source: The recordings, of which the test side is scored if there is one. Without it, those
             of the model's built-in dataset.
         output: A folder for the results.
-        options: Those of `model.segments`.
+        options: Those of `model.segments`, and the settings for videos.
     """
     if output is None:
         raise UserError("Give --output=DIR, so that the model's results on clips are kept.")
     workdir, target, model = WorkDirectory(path), WorkDirectory(output), load_model(path)
     record, origin, spec = workdir.record(), provenance(workdir, source), model.conformer.spec
     hosts.by_leader(check_output, target, origin, record)
+    given, options = options, {k: v for k, v in options.items() if k not in video.SETTINGS}
     model.stream(**options)  # A mistake in the options is reported before anything is read.
     background = (spec.segmentation or Segmentation()).background
     classes = [name for name in model.classes if name_key(name) not in map(name_key, background)]
     numbers = {name_key(name): number for number, name in enumerate(classes)}
     with as_options():
-        corpus = corpus_for(workdir, spec, source, options)
+        corpus = corpus_for(workdir, spec, source, given)
         sources, notes = _scored_side(corpus.list_sources())
         names = {label.name for each in sources for label in each.actions(background)}
         if unknown := sorted(name for name in names if name_key(name) not in numbers):
@@ -74,7 +75,7 @@ def evaluate_recordings(
     found = Timelines(digest(next(iter(model.runs.values())).weights), classes, timelines)
     notes = [*corpus.notes, *dict.fromkeys(notes)]
     summary = results.summarise_timelines(record.recipe, found, corpus.name, notes)
-    about = {"new_clips": corpus.name == "custom", "options": dict(options)}
+    about = {"new_clips": corpus.name == "custom", "options": dict(given)}
     summary |= {"split": "test", "trained_on": repeated, "evaluated": origin | about}
     hosts.by_leader(results.store_timelines, target, summary, found)
     return summary
@@ -87,7 +88,8 @@ def corpus_for(
     record = workdir.record()
     name = record.recipe.dataset if record.recipe.dataset in CORPORA else "custom"
     given = {key: options.get(key, blank) for key, blank in (("skeleton", ""), ("fps", 0.0))}
-    reading = dataclasses.replace(spec.reading, dimensions=spec.shape.dimensions, **given)
+    given |= {key: value for key, value in options.items() if key in video.SETTINGS}
+    reading = video.overridden(spec.reading, dimensions=spec.shape.dimensions, **given)
     if source is None:
         if name == "custom":
             raise UserError("Give the labelled recordings as --source.")

@@ -84,9 +84,7 @@ def _is_text(cell: str) -> bool:
 def _is_units(row: list[str], header: list[str]) -> bool:
     """Whether a row under the header gives units. A class or a note alone is a lost frame."""
     cells = [
-        (cell, column_key(heading))
-        for cell, heading in zip(row, header, strict=False)
-        if cell
+        (cell, column_key(heading)) for cell, heading in zip(row, header, strict=False) if cell
     ]
     has_unit = any(_UNIT.fullmatch(cell) and key not in columns.LABEL for cell, key in cells)
     return has_unit and not any(_NUMBER.fullmatch(cell) for cell, _ in cells)

@@ -121,6 +121,7 @@ def recordings(
         notes=tuple(notes),
         folds=folds,
         up=store.up,
+        estimator=store.estimator,
         store=store,
         tracks=tuple(tracks),
         places=places,

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skeljax.core.clip import Clip
+from skeljax.data import video
+from skeljax.data.archives import unpacked
 from skeljax.data.datasets import labelled
 from skeljax.data.datasets.labelled import Labelled, LabelledRows
 from skeljax.data.datasets.own_clips import ClipReader
@@ -42,6 +44,7 @@ def corpus(source: Path | None, reading: Reading, expected: Skeleton | None = No
     """`expected` is a model's skeleton, which settles a layout that the files leave open."""
     if source is None:
         raise UserError(f"Give your recordings as --source: {_WANTED}.")
+    source = unpacked(source)
     files = [file for file in find_files(source) if not file.member]
     if not (files := labelled.find_indexes(source, files, reading, expected)):
         raise UserError(f"{source}: holds no timed labels. It needs {_WANTED}.")
@@ -57,8 +60,16 @@ def corpus(source: Path | None, reading: Reading, expected: Skeleton | None = No
         files = [file for path in paths for file in find_files(path)]
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
     by_columns = reading.columns and any(formats.takes_columns(path, reading) for path in paths)
-    uses = ["fps", "video", *["columns"] * bool(by_columns)]
-    return Corpus("custom", files, lambda: _sources(find()), version, uses=uses)
+    uses = ["fps", *["columns"] * bool(by_columns)]
+    if any(map(video.is_video, paths)):
+        uses.append("video")
+        version += video.identity(reading)
+
+    def list_sources() -> Sequence[Source]:
+        video.extract(paths, reading)
+        return _sources(find())
+
+    return Corpus("custom", files, list_sources, version, uses=uses)
 
 
 def _in_index(

@@ -60,6 +60,7 @@ class Store:
     tracks: tuple[Track, ...]
     notes: tuple[str, ...]
     up: str
+    estimator: str  # what found the poses, if some recordings are videos
 
     def read(self, track: Track, start: int, end: int) -> Clip:
         """Those frames of a track. Any that lie outside it are empty."""
@@ -97,7 +98,7 @@ class Store:
     def load(cls, folder: Path) -> "Store | None":
         """None if the folder is absent, or is no longer whole."""
         try:
-            size, shape, classes, rows, notes, up = json.loads(
+            size, shape, classes, rows, notes, up, estimator = json.loads(
                 (folder / _INDEX).read_bytes()
             ).values()
             if size != (folder / _FRAMES).stat().st_size:
@@ -107,7 +108,7 @@ class Store:
         shape = ClipShape(**shape | {"skeleton": Skeleton.from_tree(*shape["skeleton"])})
         tracks = (Track(*row) for row in rows)
         typed = (track._replace(events=[Event(*each) for each in track.events]) for track in tracks)
-        return cls(folder, shape, tuple(classes), tuple(typed), tuple(notes), up)
+        return cls(folder, shape, tuple(classes), tuple(typed), tuple(notes), up, estimator)
 
 
 def open_store(corpus: Corpus, reading: Reading, background: Collection[str]) -> Store:
@@ -168,9 +169,9 @@ def _prepare(corpus: Corpus, reading: Reading, background: Collection[str], fold
         )
     if writer.repairs:
         notes.append(f"Repair removed {cleaning.listed(writer.repairs)}.")
-    return Store(
-        folder, writer.shape, tuple(classes), tuple(tracks), (*notes, *writer.notes), writer.up
-    )
+    notes += writer.notes
+    stated = writer.up, writer.estimator
+    return Store(folder, writer.shape, tuple(classes), tuple(tracks), tuple(notes), *stated)
 
 
 class _Writer:
@@ -180,10 +181,12 @@ class _Writer:
         self._file, self._reading, self._uses = file, reading, uses
         self.shape: ClipShape | None = None
         self.up, self.repairs, self.notes = "", dict[str, int](), dict[str, None]()
+        self.estimator = ""
 
     def add(self, source: Source, classes: dict[str, int]) -> list[Track]:
         pieces, offset = Pass(source), self._file.tell()
         first, bodies = pieces.first, len(pieces.first.joints)
+        self.estimator = self.estimator or first.estimator
         for index, block in enumerate(blocks(pieces)):
             if block.joints.any():  # The file keeps zeros wherever nothing is written.
                 values = self._values(block, bodies)

@@ -24,13 +24,13 @@ class Camera(str):
     def chunks(self, reading: Reading, expected: Skeleton | None) -> Iterator[Clip]:
         """A few frames at a time. One that the camera drops has the pose of the one before."""
         path = Path(f"/dev/video{self}" if self.isdecimal() else self)
-        device_format = "v4l2" if path.is_char_device() else None
+        is_device = path.is_char_device()
         with (
             estimators.started(reading) as estimator,
             errors_at(path),
-            decoding.opened(path, device_format) as stream,
+            decoding.opened(path, "v4l2" if is_device else None) as stream,
         ):
-            fps = float(stream.guessed_rate or decoding.USUAL_FPS)
+            fps = decoding.stated_rate(stream) if is_device else decoding.Video.open(path).fps
             frames = decoding.steady(decoding.timed(stream, fps), fps)
             poses = estimators.estimated(estimator.track, estimators.shots(frames), reading)
             found = dataclasses.replace(video.recording(poses, fps, reading), piece=PIECE_FRAMES)

@@ -15,7 +15,6 @@ from skeljax.errors import UserError
 
 Picture = UInt8[np.ndarray, "height width 3"]
 
-USUAL_FPS = 30
 MAX_PIXELS = 8192 * 4320
 MAX_REPEATS = 100  # of the average frame, where timestamps leave gaps
 # FFmpeg goes by a file's content, and would follow a playlist to other files or to a server.
@@ -55,8 +54,9 @@ class Frame:
         """In RGB, and shrunk if it is larger than that."""
         scale = min(longest_side / max(self.stored_size), 1)
         width, height = (max(round(side * scale), 1) for side in self.stored_size)
-        picture = self.scaler.reformat(self.decoded, width, height, "rgb24", threads=1)
-        picture = picture.to_ndarray()
+        with _as_damage():
+            scaled = self.scaler.reformat(self.decoded, width, height, "rgb24", threads=1)
+        picture = scaled.to_ndarray()
         a, b, c, d = self.turn
         return np.ascontiguousarray(picture.swapaxes(0, 1)[::b, ::c] if b else picture[::d, ::a])
 
@@ -74,7 +74,7 @@ class Video:
         """Goes through the timestamps without decoding. Errors leave out the file's name."""
         with opened(path) as stream:
             times, end = _timestamps(stream)
-            fps = _rate(times, float(stream.guessed_rate or USUAL_FPS))
+            fps = _rate(times, stated_rate(stream))
             _refuse_cut_short(stream, times, end, fps)
         length = round(np.ptp(times) * fps) + 1
         if length > MAX_REPEATS * len(times):
@@ -92,20 +92,29 @@ class Video:
 @contextlib.contextmanager
 def opened(path: Path, device_format: str | None = None) -> Iterator[Any]:
     """The video stream of a file, or of a device if its format is given."""
-    av = pyav()
     options = {} if device_format else {"format_whitelist": _CONTAINERS}
+    name = str(path.absolute())  # which FFmpeg cannot take for an address
+    with _as_damage(), pyav().open(name, "r", device_format, options) as container:
+        stream = container.streams.best("video")
+        if stream is None or stream.codec_context is None:
+            raise UserError("holds no video that can be decoded.")
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        yield stream
+
+
+@contextlib.contextmanager
+def _as_damage() -> Iterator[None]:
+    av = pyav()
     try:
-        name = str(path.absolute())  # which FFmpeg cannot take for an address
-        with av.open(name, "r", device_format, options) as container:
-            stream = container.streams.best("video")
-            if stream is None or stream.codec_context is None:
-                raise UserError("holds no video that can be decoded.")
-            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            yield stream
+        yield
     except OSError as error:
         raise UserError(f"cannot be read ({error.strerror}).") from error
     except av.FFmpegError as error:
         raise UserError(f"is damaged, or is not a video ({error.strerror}).") from error
+
+
+def stated_rate(stream: Any) -> float:
+    return float(stream.guessed_rate or 30)
 
 
 def timed(stream: Any, fps: float) -> Iterator[tuple[float, Frame]]:

@@ -111,7 +111,9 @@ def test_a_models_description_yields_to_headings_and_to_other_widths(read):
         np.testing.assert_array_equal(values(clip)[0], POSES)
 
 
-@pytest.mark.parametrize("units", ["px," * 51 + "-", ",(px)" * 51, "[m]", "-," * 51, "s" + "," * 51])
+@pytest.mark.parametrize(
+    "units", ["px," * 51 + "-", ",(px)" * 51, "[m]", "-," * 51, "s" + "," * 51]
+)
 def test_a_row_of_units_is_no_frame(read, units):
     header, rows = wide(POSES, frames="x" * 12).replace("frame", "note").split("\n", 1)
     clip = read(f"{header}\n{units}\n{rows}")

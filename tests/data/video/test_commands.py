@@ -1,4 +1,4 @@
-"""`pose`, `predict` and `show` on videos."""
+"""`pose`, `predict`, `show` and `report` on videos."""
 
 import dataclasses
 import io
@@ -8,15 +8,24 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skeljax import pose, predict, show
+from skeljax import pose, predict, report, show
+from skeljax.core.scores import Scores
 from skeljax.data.readers import read_clip
 from skeljax.data.store import open_dataset
+from skeljax.data.survey import survey
+from skeljax.data.untrimmed import own
+from skeljax.data.untrimmed.store import open_store
 from skeljax.data.video.camera import Camera
 from skeljax.data.video.decoding import Video
 from skeljax.errors import UserError
-from skeljax.figures import video as drawing
 from skeljax.inference.model import Model
+from skeljax.recipes.config import load_config
+from skeljax.recipes.resolution import resolve
 from skeljax.settings import Reading
+from skeljax.settings.spec import Trained
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.training.results import record
+from skeljax.training.trainer import identity
 from tests import videos
 from tests.inference import tiny
 from tests.videos import Squares
@@ -122,14 +131,37 @@ def test_show_draws_on_the_upright_video(model, tmp_path, labels):
         show.main([str(path), f"--output={path}", *options])
 
 
-def test_the_frames_of_a_datasets_clip_are_its_own(tmp_path):
+def test_a_report_shows_a_videos_frames_only_if_asked(tmp_path):
     videos.write(tmp_path / "all" / "a.mp4", videos.walk(90), 10)
-    index = tmp_path / "all" / "index.csv"
+    index, workdir = tmp_path / "all" / "index.csv", WorkDirectory(tmp_path / "run")
     index.write_text(
         "file,label,start,end,split\na.mp4,x,0,20,train\na.mp4,y,30,50,train\na.mp4,x,70,75,test\n"
     )
-    ids = open_dataset("custom", index, READING).ids.tolist()
-    animation = Image.open(io.BytesIO(drawing.dataset_gifs(index, READING, ids[2:])[ids[2]]))
-    assert animation.n_frames == 5
-    first = np.array(animation.convert("RGB"))
-    np.testing.assert_allclose(videos.centre(first, 2), (90, 40), atol=5)
+    recipe = resolve(load_config("configs/stgcn.py:custom", {"reading.estimator": "squares"}))
+    dataset, (spec, weights) = open_dataset("custom", index, recipe.reading), tiny.trained()
+    workdir.begin(recipe, identity(dataset), index, dataset.shape.skeleton)
+    spec = dataclasses.replace(spec, **survey(dataset, recipe.reading))
+    name = recipe.runs[0].name
+    workdir.run(name).save_model(Trained(spec, weights))
+    wrong = Scores(dataset.ids[2:], np.array([0]), np.array([[0.2, 0.8]]), dataset.classes)
+    record(workdir, recipe, {name: wrong}, dataset)
+
+    def mistake(*options):
+        report.main([f"--workdir={workdir.path}", *options])
+        return Image.open(io.BytesIO((workdir.path / "figures/mistake-1.gif").read_bytes()))
+
+    filmed = mistake("--frames")
+    assert (filmed.n_frames, filmed.size) == (5, (160, 96))
+    first = np.array(filmed.convert("RGB"))
+    np.testing.assert_allclose(videos.centre(first, 2), (20 + 70, 40), atol=5)
+    assert np.median(mistake().convert("L")) == 255  # on white, and not on the black video
+
+
+def test_recordings_may_be_videos(tmp_path):
+    for name, y in [("a", 30), ("b", 60)]:
+        videos.write(tmp_path / "all" / f"{name}.mp4", videos.walk(40, y), 20)
+    rows = "file,label,start_seconds,end_seconds\na.mp4,x,0.5,1\nb.mp4,x,1,2\n"
+    (tmp_path / "all" / "index.csv").write_text(rows)
+    store = open_store(own.corpus(tmp_path / "all", READING), READING, [])
+    assert [tuple(track.events[0])[:2] for track in store.tracks] == [(10, 20), (20, 40)]
+    assert store.estimator.startswith("squares")
