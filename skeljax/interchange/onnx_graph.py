@@ -46,7 +46,7 @@ def serialised(model: Model) -> bytes:
     metadata = {
         "classes": model.classes,
         "skeleton": model.shape.skeleton.tree,
-        "reading": dataclasses.asdict(model.reading),
+        "reading": dataclasses.asdict(model.reading) | {"pose_model": ""},  # a private path
         "up": model.conformer.spec.reading.up or model.conformer.appearance.up,
     }
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
