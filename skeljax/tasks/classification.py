@@ -1,7 +1,7 @@
 """Naming the action of a whole clip."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,9 +19,10 @@ from skeljax.models.recogniser import Outputs, Recogniser, context_for
 from skeljax.runtime.hardware import Hardware
 from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained, Weights
+from skeljax.tasks.resident import Fetch, resident
 
-Fetch = Callable[[Iterable[np.ndarray]], Iterator[Any]]  # a batch for each array of positions
 ByClip = Float[Array, " B"]
+_UPLOADED = 256  # clips at a time
 
 
 class Targets(NamedTuple):
@@ -70,7 +71,12 @@ class Classification:
         self, model: Trained, dataset: Dataset, positions: np.ndarray, folder: Path
     ) -> Iterator[Fetch]:
         """A way to fetch what `forward` takes, for those clips. `folder` is for scratch files."""
-        yield dataset.fetch
+        size = len(positions) * sum(x.nbytes for x in jax.tree.leaves(dataset.shape.batch([], 1)))
+        if self.hardware.cpu_forms or not self.hardware.can_keep(size):
+            yield dataset.fetch
+        else:
+            parts = np.split(positions, range(_UPLOADED, len(positions), _UPLOADED))
+            yield resident(dataset.fetch(parts), positions, self.hardware)
 
     def targets(self, dataset: Dataset) -> Any:
         """What `loss` takes: arrays with a row for every clip of the dataset."""

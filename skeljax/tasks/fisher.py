@@ -19,7 +19,8 @@ from skeljax.models.weights import part
 from skeljax.runtime import hosts
 from skeljax.settings.spec import Spec, Trained, Weights
 from skeljax.tasks import passes
-from skeljax.tasks.classification import Classification, Fetch
+from skeljax.tasks.classification import Classification
+from skeljax.tasks.resident import Fetch, resident
 
 MapBatches = Iterable[tuple[Maps, int]]
 
@@ -40,13 +41,12 @@ class FisherClassification(Classification):
     ) -> Iterator[Fetch]:
         """The vectors stay on the device if they fit, and otherwise in a nameless file."""
         batches = self.encoded(*model, self.maps(model, dataset, positions, "encoding"))
-        row = np.zeros(len(dataset.ids), int)
-        row[positions] = np.arange(len(positions))
         vector_bytes = 2 * model.weights["head/means"].nbytes
         if self.hardware.can_keep(len(positions) * vector_bytes):
-            kept = self.hardware.replicate(np.concatenate(list(batches)))
-            yield lambda wanted: (_take(kept, row[batch]) for batch in wanted)
+            yield resident(batches, positions, self.hardware)
             return
+        row = np.zeros(len(dataset.ids), int)
+        row[positions] = np.arange(len(positions))
         folder = folder if folder.is_dir() else Path(tempfile.gettempdir())  # a host without it
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             for vectors in batches:
@@ -81,11 +81,6 @@ class FisherClassification(Classification):
         head = self.hardware.replicate(part(weights, "head"))
         encode = scoring.head_program(spec, "vectors")
         return (hosts.collect(encode(head, maps))[:count] for maps, count in batches)
-
-
-@jax.jit
-def _take(vectors: Array, rows: np.ndarray) -> Array:
-    return vectors[rows]
 
 
 def _read(file: IO[bytes], rows: Iterable[int], like: np.ndarray) -> np.ndarray:

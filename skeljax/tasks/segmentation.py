@@ -31,7 +31,8 @@ from skeljax.runtime.progress import progress_bar
 from skeljax.settings import Augmentation
 from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained, Weights
-from skeljax.tasks.classification import ByClip, Classification, Fetch
+from skeljax.tasks.classification import ByClip, Classification
+from skeljax.tasks.resident import Fetch
 
 PIECE = 1024  # frames that are read and scored together
 VALIDATION_FRAMES = 200_000  # the most on which the decoding is chosen

@@ -17,7 +17,7 @@ from skeljax.runtime import hosts, memory
 from skeljax.runtime.cores import prefetched
 from skeljax.runtime.hosts import say
 from skeljax.settings.spec import Weights
-from skeljax.tasks.classification import Fetch
+from skeljax.tasks.resident import Fetch
 from skeljax.training.checkpoints import Checkpoints
 from skeljax.training.monitor import Logger, Monitor
 from skeljax.training.step import TrainState, TrainStep

@@ -18,7 +18,7 @@ from skeljax.models.weights import with_weights
 from skeljax.runtime import hosts
 from skeljax.runtime.hardware import WHOLE
 from skeljax.settings.recipe import Recipe
-from skeljax.tasks.classification import Fetch
+from skeljax.tasks.resident import Fetch
 from skeljax.training.step import TrainState, TrainStep
 
 SCORED_SHARE = 0.25  # of the training side, with the setting `validation`
