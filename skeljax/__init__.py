@@ -16,7 +16,11 @@ __all__ = ["UserError", "__version__", "fit", "load"]
 
 
 def load(
-    path: str | Path, dtype: str = "float32", *, extensions: Sequence[Extension] = (), **video: Any
+    path: str | Path,
+    dtype: str = "float32",
+    *,
+    extensions: Sequence[Extension] = (),
+    **reading: Any,
 ) -> "Model":
     """Loads a trained model. It needs no dataset, and nothing in the folder is executed.
 
@@ -24,16 +28,17 @@ def load(
         path: A work directory, for its fused result, or one run in it.
         dtype: float32, or bfloat16 for speed on an accelerator.
         extensions: The files or modules that define its backbone or head, if they are your own.
-        **video: `estimator`, `pose_model` or `pose_people`, for videos, if not as in training.
+        **reading: `columns` for tables, and `estimator`, `pose_model` or `pose_people` for videos,
+            if not as in training.
     """
     from skeljax.data.video import SETTINGS, overridden
     from skeljax.inference.frame_model import load_model
 
     _add_extensions(*extensions)
-    for name in video:
-        require_choice("option", name, SETTINGS)
+    for name in reading:
+        require_choice("option", name, ("columns", *SETTINGS))
     model = load_model(path, dtype)
-    model.reading = overridden(model.reading, **video)
+    model.reading = overridden(model.reading, **reading)
     return model
 
 

@@ -34,7 +34,7 @@ def main(argv: cli.Arguments = None) -> None:
 
     places = arguments.workdir, arguments.source, arguments.output
     given = predict.given(
-        arguments, *predict.CONVENTIONS, *predict.SLIDING, *predict.VIDEO, "split"
+        arguments, *predict.CONVENTIONS, *predict.SLIDING, *predict.VIDEO, "split", "columns"
     )
     by_frame = hosts.by_leader(WorkDirectory(arguments.workdir).record).recipe.runs[0].segmentation
     if arguments.source and arguments.output if by_frame else arguments.segments:

@@ -36,6 +36,7 @@ def frame_rate(text: str) -> float:
 def add_conventions(options: argparse.ArgumentParser) -> None:
     add = options.add_argument_group("what the files do not say").add_argument
     add("--skeleton", help="a layout's name or JSON file, for unnamed joints")
+    add("--columns", help="what a table's columns are, such as time,25*xyzc or Bild=frame")
     add("--up", choices=UP_CHOICES[1:], help="the axis that points up, as in --up=-y")
     add("--axes", help="which values are x, y and z: y,x for MoveNet, or x,z,-y, for instance")
     add("--scale", type=float, help="a factor for the coordinates: 0.001 for millimetres")
@@ -83,12 +84,12 @@ def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def load_model(path: Path, **video: Any) -> "Model":
+def load_model(path: Path, **reading: Any) -> "Model":
     """A command, unlike the library, keeps its compiled programs for the next start."""
     from skeljax.runtime import caches
 
     caches.cache_compilations()
-    return skeljax.load(path, **video)
+    return skeljax.load(path, **reading)
 
 
 def remark_on(file: object, repairs: dict[str, int], notes: Sequence[str]) -> None:
@@ -170,7 +171,7 @@ def main(argv: cli.Arguments = None) -> None:
     from skeljax.data.video import is_video
     from skeljax.data.video.camera import Camera
 
-    model = load_model(arguments.model, **given(arguments, *VIDEO))
+    model = load_model(arguments.model, **given(arguments, "columns", *VIDEO))
     if given(arguments, *VIDEO) and not (arguments.camera or any(map(is_video, arguments.files))):
         remark(arguments.files[0], "No file is a video, so the options for videos do nothing.")
     # A mistake in the options is reported once, and not for each file.
@@ -183,7 +184,8 @@ def main(argv: cli.Arguments = None) -> None:
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
     printer = Printer(style, heading=arguments.segments or bool(arguments.camera))
-    files, failed = arguments.files or [Camera(arguments.camera)], False
+    files = arguments.files or [Camera(arguments.camera)]
+    failed: dict[str, object] = {}  # the first file with each fault
     if arguments.segments:
         results = (_segment_rows(model, file, arguments) for file in files)
     elif arguments.camera:
@@ -196,9 +198,10 @@ def main(argv: cli.Arguments = None) -> None:
             for row in rows:
                 printer.print({"file": str(file), **row})
         except UserError as error:
-            place = "" if str(error).startswith(str(file)) else f"{file}: "
-            print(printable(f"error: {place}{error}"), file=sys.stderr)
-            failed = True
+            cause = str(error).removeprefix(f"{file}: ")
+            if (first := failed.setdefault(cause, file)) is not file:
+                cause = f"has the same fault as {first}."
+            print(printable(f"error: {file}: {cause}"), file=sys.stderr)
     if failed:
         sys.exit(1)
 

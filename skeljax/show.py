@@ -99,8 +99,9 @@ def _show_poses(arguments: argparse.Namespace) -> None:
     from skeljax.inference import explanation
     from skeljax.inference.inputs import Reader
 
-    model = load_model(arguments.model) if arguments.model else None
-    reader = Reader(Reading(slots=PEOPLE, dimensions=arguments.dimensions or 0))
+    columns = given(arguments, "columns")
+    model = load_model(arguments.model, **columns) if arguments.model else None
+    reader = Reader(Reading(slots=PEOPLE, dimensions=arguments.dimensions or 0, **columns))
     if model:
         reader = Reader(model.reading, model.shape.skeleton)
         arguments.segments |= bool(model.conformer.spec.segmentation)

@@ -38,7 +38,7 @@ def _check(arguments: argparse.Namespace, path: Path, output: Path) -> None:
         raise UserError(f"--output={output}: a video is drawn as MP4 or GIF. End it in either.")
     if output.exists() and path.exists() and output.samefile(path):
         raise UserError(f"--output={output}: that is the video itself. Choose another name.")
-    if stated := predict.given(arguments, "dimensions", "fps"):
+    if stated := predict.given(arguments, "dimensions", "fps", "columns"):
         raise UserError(f"A video is drawn flat, at its own rate. Leave out --{min(stated)}.")
     stated = predict.given(arguments, *predict.CONVENTIONS[1:])
     if not arguments.model and (stated or arguments.segments):

@@ -24,7 +24,8 @@ from skeljax.runtime.progress import progress_bar
 from skeljax.settings import Reading
 from skeljax.settings.spec import Spec
 
-READING_OPTIONS = ("skeleton", "split", "fps", *video.SETTINGS)  # The rest are of `Conventions`.
+# The other options are those of `Conventions`.
+READING_OPTIONS = ("skeleton", "split", "fps", "columns", *video.SETTINGS)
 # A few real clips of any dataset look unlike the training clips. More than this share of them
 # means that the files follow another convention.
 MOST_MISFITS = 0.25
@@ -50,8 +51,8 @@ class NewClips:
         given: dict[str, Any] = {"skeleton": "", "split": "", "fps": 0.0}
         given |= {name: value for name, value in options.items() if name in READING_OPTIONS}
         self._conventions = Conventions(**{k: v for k, v in options.items() if k not in given})
-        # Only what the user gave now can be needless. The model's own settings for videos are not.
-        defaults = {name: getattr(Reading, name) for name in video.SETTINGS}
+        # Only what the user gave now can be needless. The model's own settings are not.
+        defaults = {name: getattr(Reading, name) for name in ("columns", *video.SETTINGS)}
         self._given = dataclasses.replace(spec.reading, dimensions=0, **defaults | given)
         reading = video.overridden(spec.reading, **given, dimensions=spec.shape.dimensions)
         expected = None if reading.skeleton else spec.shape.skeleton

@@ -23,6 +23,8 @@ from skeljax.training import results
 from skeljax.training.evaluation import check_output, provenance
 from skeljax.training.segment_results import Timelines
 
+_OF_READING = ("columns", *video.SETTINGS)
+
 
 def evaluate_recordings(
     path: Path, source: Path | None, output: Path | None, options: Mapping[str, Any]
@@ -34,14 +36,14 @@ def evaluate_recordings(
         source: The recordings, of which the test side is scored if there is one. Without it, those
             of the model's built-in dataset.
         output: A folder for the results.
-        options: Those of `model.segments`, and the settings for videos.
+        options: Those of `model.segments`, `columns`, and the settings for videos.
     """
     if output is None:
         raise UserError("Give --output=DIR, so that the model's results on clips are kept.")
     workdir, target, model = WorkDirectory(path), WorkDirectory(output), load_model(path)
     record, origin, spec = workdir.record(), provenance(workdir, source), model.conformer.spec
     hosts.by_leader(check_output, target, origin, record)
-    given, options = options, {k: v for k, v in options.items() if k not in video.SETTINGS}
+    given, options = options, {k: v for k, v in options.items() if k not in _OF_READING}
     model.stream(**options)  # A mistake in the options is reported before anything is read.
     background = (spec.segmentation or Segmentation()).background
     classes = [name for name in model.classes if name_key(name) not in map(name_key, background)]
@@ -88,7 +90,7 @@ def corpus_for(
     record = workdir.record()
     name = record.recipe.dataset if record.recipe.dataset in CORPORA else "custom"
     given = {key: options.get(key, blank) for key, blank in (("skeleton", ""), ("fps", 0.0))}
-    given |= {key: value for key, value in options.items() if key in video.SETTINGS}
+    given |= {key: value for key, value in options.items() if key in _OF_READING}
     reading = video.overridden(spec.reading, dimensions=spec.shape.dimensions, **given)
     if source is None:
         if name == "custom":

@@ -1,3 +1,4 @@
+import copy
 import csv
 import json
 import os
@@ -173,3 +174,17 @@ def test_loading_leaves_jaxs_cache_alone(tmp_path, monkeypatch):
     assert not changed
     predict.load_model(tmp_path / "run")
     assert changed
+
+
+def test_columns_are_stated_and_a_shared_fault_is_said_once(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("skeljax.inference.frame_model.load_model", lambda *_: copy.copy(model))
+    poses, paths = tiny.recording(20)[0], [str(tmp_path / name) for name in ("a.csv", "b.csv")]
+    for path in paths:
+        np.savetxt(path, np.c_[np.arange(20), poses.reshape(20, -1)], delimiter=",")
+    with pytest.raises(SystemExit):
+        predict.main(["--model=tiny", *paths])
+    first, second = capsys.readouterr().err.splitlines()
+    assert "'--columns=-,17*xyc'" in first and second.endswith(f"the same fault as {paths[0]}.")
+    predict.main(["--model=tiny", "--json", "--columns=frame,17*xyc", paths[0]])
+    found = json.loads(capsys.readouterr().out)["probability"]
+    assert found == pytest.approx(model.predict(poses).probability, abs=1e-4)
