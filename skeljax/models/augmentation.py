@@ -8,12 +8,15 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from skeljax.core.clip import Batch, ClipShape
+from skeljax.data.labels import mirror_classes
 from skeljax.errors import UserError
 from skeljax.models.normalisation import Joints
 from skeljax.models.preprocessing import Poses, View, fixed_views, preprocess
 from skeljax.settings import Augmentation, Inputs
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import Skeleton
 
+Marks = Bool[Array, "B T classes+1"]  # each frame's labels, and then whether it counts in the loss
 _LIMB_ROOTS = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 
 
@@ -71,13 +74,31 @@ def augment(
     return poses
 
 
+def mirrored(
+    marks: Marks, drawn: Bool[Array, "B 1"], spec: Spec, flip: bool
+) -> tuple[Array, Marks]:
+    """Which of the `drawn` stretches are to be mirrored, and the marks after that.
+
+    Classes such as left kick and right kick learn from each other's mirror images. Unless `flip`
+    says that sides do not matter, the mirror image of any other action does not count.
+    """
+    assert spec.segmentation is not None
+    labels, counts, twins = marks[..., :-1], marks[..., -1:], np.array(mirror_classes(spec.classes))
+    if not flip:
+        has_sides = any(joint != twin for joint, twin in enumerate(spec.shape.skeleton.mirror))
+        sided = (twins != np.arange(len(twins))) & (spec.segmentation.mirror and has_sides)
+        drawn = drawn & (labels & sided).any((1, 2))[:, None]
+        counts = counts & ~(labels & ~sided).any(-1, keepdims=True)
+    other_side = jnp.concatenate([labels[..., twins], counts], -1)
+    return drawn, jnp.where(drawn[..., None], other_side, marks)
+
+
 def spliced(
-    poses: Float[Array, "B M V T C"], marks: Bool[Array, "B T K"], key: Array, share: float
+    poses: Float[Array, "B M V T C"], marks: Marks, key: Array, share: float
 ) -> tuple[Array, Array]:
     """Has a share of the stretches go on with their neighbours', and gives poses and marks.
 
-    The last of a frame's marks says that somebody is seen, and the others are its labels. Both
-    stretches are cut where no action is under way.
+    Both are cut where no action is under way.
     """
     frames, labels = np.arange(marks.shape[1]), marks[..., :-1]
     free = ~(labels & jnp.roll(labels, 1, 1)).any(-1) & marks[..., -1]

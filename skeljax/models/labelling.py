@@ -113,9 +113,8 @@ class Labeller:
         """Takes the next frames, and gives the labels that no later frame can change."""
         self._poses += clips
         self._frames += sum(map(len, clips))
-        self._score_blocks(
-            (self._frames - self._scored - self._framing.after) // self._framing.block
-        )
+        ready = self._frames - self._framing.after - self._scored
+        self._score_blocks(ready // self._framing.block)
         return self._labels(self._scored - self._decoding.reach)
 
     def finish(self) -> Labels:
@@ -140,9 +139,8 @@ class Labeller:
                     shown[row, index] = clip.take(slice(1)) if is_alone else clip
                     scores[row, index, seen] = 1
         if shown:
-            scores[tuple(zip(*shown, strict=True))] *= self._score([*shown.values()])[
-                :, before : before + block
-            ]
+            rows, indices = zip(*shown, strict=True)
+            scores[rows, indices] *= self._score([*shown.values()])[:, before : before + block]
         scores = scores.reshape(len(scores), count * block, -1)
         self._scores = np.concatenate([self._scores, scores], 1)
         self._poses = [poses.take(frames=slice(count * block, None))]

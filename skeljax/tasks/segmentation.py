@@ -16,12 +16,11 @@ from jaxtyping import Array
 
 from skeljax.core.events import Timeline, from_mask, merged
 from skeljax.data.dataset import Dataset
-from skeljax.data.labels import mirror_classes
 from skeljax.data.untrimmed.dataset import Recordings, Stretches
 from skeljax.data.untrimmed.store import Track
 from skeljax.errors import UserError
 from skeljax.models import decoding
-from skeljax.models.augmentation import augment, spliced
+from skeljax.models.augmentation import augment, mirrored, spliced
 from skeljax.models.frame_head import answers
 from skeljax.models.labelling import Labeller, Labels, WindowScorer
 from skeljax.models.preprocessing import View
@@ -98,7 +97,7 @@ class FrameClassification(Classification):
         seen = (clips.joints[:, : 1 if spec.segmentation.by_person else None] != 0).any((1, 3, 4))
         marks = jnp.concatenate([labels, seen[..., None]], -1)
         marks = jnp.take_along_axis(marks, moments.astype(jnp.int32)[..., None], 1, mode="clip")
-        mirror, marks = self._mirrored(marks, side < 0.5, spec)
+        mirror, marks = mirrored(marks, side < 0.5, spec, self.run.augmentation.flip)
         view = View(span / length, start, jnp.full_like(start, 0.5), mirror)
         changes = Augmentation() if key is None else self.run.augmentation
         poses = augment(clips, keys[1], changes, spec.inputs, spec.shape, view=view)
@@ -108,26 +107,7 @@ class FrameClassification(Classification):
             located = located._replace(values=values, present=(values != 0).any((2, 3, 4)))
         context = context_for(hardware, hardware.precision(self.run.precision))
         outputs = model(located, context, 0, hardware)
-        return outputs._replace(side={"labels": marks[..., :-1], "seen": marks[..., -1]})
-
-    def _mirrored(self, marks: Array, drawn: Array, spec: Spec) -> tuple[Array, Array]:
-        """Which of the `drawn` stretches are mirrored, and the marks after that.
-
-        Classes such as left kick and right kick learn from each other's mirror images. Unless
-        `flip` says that sides do not matter, the mirror image of any other action is left out.
-        """
-        labels, seen, twins = (
-            marks[..., :-1],
-            marks[..., -1:],
-            np.array(mirror_classes(spec.classes)),
-        )
-        if not self.run.augmentation.flip:
-            sided = (twins != np.arange(len(twins))) & self.settings.mirror
-            drawn &= (labels & sided).any((1, 2))[:, None]
-            seen &= ~(labels & ~sided).any(-1, keepdims=True)
-        return drawn, jnp.where(
-            drawn[..., None], jnp.concatenate([labels[..., twins], seen], -1), marks
-        )
+        return outputs._replace(side={"labels": marks[..., :-1], "counted": marks[..., -1]})
 
     def loss(
         self, model: Recogniser, outputs: Outputs, targets: Any
@@ -135,7 +115,7 @@ class FrameClassification(Classification):
         """Every stage's cross-entropy, and MS-TCN's truncated loss on changes."""
         assert model.spec.segmentation is not None
         wanted = answers(outputs.side["labels"], model.spec.segmentation.overlapping)
-        seen, weights = outputs.side["seen"], (wanted * targets[:, None]).sum(-1)
+        seen, weights = outputs.side["counted"], (wanted * targets[:, None]).sum(-1)
         smoothed = optax.smooth_labels(wanted, self.run.schedule.label_smoothing)
         loss = jnp.zeros(len(seen))
         for logits in (stages := model.head.by_stage(outputs.features)):

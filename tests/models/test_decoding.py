@@ -5,8 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skeljax.core.events import Event
-from skeljax.models.augmentation import spliced
+from skeljax.models.augmentation import mirrored, spliced
 from skeljax.models.decoding import Decoding, choose
+from skeljax.settings import Segmentation
+from skeljax.settings.spec import Spec
+from tests.inference import tiny
 
 ROWS = {"a": (0.9, 0.05), "b": (0.05, 0.9), "-": (0.1, 0.1), "?": (0.35, 0.3), " ": (0, 0)}
 
@@ -67,3 +70,15 @@ def test_spliced_labels_follow_their_poses_and_no_action_is_cut():
     assert len(set(rows)) == len(rows) >= 6
     assert (moved[rows, frames + 1] % 10 <= 4).all()
     assert np.isin(moved[rows, frames] % 10, [9, 0, 1, 2, 3]).all()
+
+
+def test_only_classes_with_a_twin_learn_from_mirror_images():
+    spec = Spec(tiny.SHAPE, ("left jab", "right jab", "wave"), segmentation=Segmentation())
+    left, right, wave, idle = np.eye(4, dtype=bool) | [False, False, False, True]
+    marks, drawn = np.array([[left, wave, idle], [wave, wave, idle]]), np.ones((2, 1), bool)
+    chosen, after = mirrored(marks, drawn, spec, flip=False)
+    assert chosen.ravel().tolist() == [True, False]
+    np.testing.assert_array_equal(after, [[right, wave & ~idle, idle], marks[1]])
+    chosen, after = mirrored(marks, drawn, spec, flip=True)
+    assert chosen.all()
+    np.testing.assert_array_equal(after, [[right, wave, idle], marks[1]])

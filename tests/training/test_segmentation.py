@@ -11,6 +11,7 @@ from skeljax.errors import UserError
 from skeljax.figures import animation
 from skeljax.inference import evaluation
 from skeljax.inference.model import Model
+from skeljax.recipes import repeats
 from skeljax.recipes.config import load_config
 from skeljax.recipes.planning import plan
 from skeljax.recipes.resolution import resolve
@@ -65,6 +66,12 @@ def test_it_learns_each_animals_overlapping_behaviours(trained):
     assert any(a.person == b.person and a.start < b.start < a.end for a in found for b in found), (
         "some overlap"
     )
+
+
+def test_a_study_gives_the_spread_of_each_score(trained):
+    rows = repeats.spread([trained[1]] * 2)
+    assert rows["F1@0.5"]["values"] == [trained[1]["segments"]["f1_50"]] * 2
+    assert repeats.table(rows).count("± 0.0") == 5
 
 
 def test_training_evaluation_and_prediction_agree(trained, tmp_path, capsys):

@@ -14,6 +14,11 @@ from skeljax.data.untrimmed.store import Store, Track
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 
+_IN_TIME = (
+    "No subject or recording can be held out whole, so the end of each recording is tested. New "
+    "people may score lower."
+)
+
 
 def with_sides(
     store: Store, reading: Reading, fold: int, folds: str
@@ -32,32 +37,28 @@ def with_sides(
     together = groups.connected(*links)
     first = np.unique(owners, return_index=True)[1]
     tracks = [
-        t._replace(subject=str(g)) for t, g in zip(store.tracks, together[first], strict=True)
+        track._replace(subject=str(group), side="train")
+        for track, group in zip(store.tracks, together[first], strict=True)
     ]
     is_open = not folds and set(index.sides) <= {"", "train"}
     if is_open and not hold_out(index.labels, together, TEST_SHARE, fold).any():
         if fold != 1:
             raise UserError(f"is split in time, so there is no fold {fold}. Leave fold at 1.")
-        tracks = with_ends(
-            store, [track._replace(side="train") for track in tracks], TEST_SHARE, "test"
-        )
-        note = (
-            "No subject or recording can be held out whole, so the end of each recording is "
-            "tested. New people may score lower."
-        )
-        return tracks, [note], 1
+        return with_ends(store, tracks, TEST_SHARE, "test"), [_IN_TIME], 1
     try:
         split = own_split(index, together, subjects, reading, fold, folds, fold)
     except UserError as error:
         raise UserError(str(error).replace("clip", "segment")) from error
     assert split.validation is not None
     sides = np.select([split.test, split.validation], ["test", "validation"], "train")[first]
+    tracks = [track._replace(side=str(side)) for track, side in zip(tracks, sides, strict=True)]
     notes = [note.replace("clip", "segment") for note in split.notes if "validation" not in note]
-    return (
-        [t._replace(side=str(side)) for t, side in zip(tracks, sides, strict=True)],
-        notes,
-        split.folds,
-    )
+    trained = {track.digest for track in tracks if track.side != "test" and track.bodies}
+    if copies := [track.id for track in tracks if track.side == "test" and track.digest in trained]:
+        notes.append(
+            f"Test recordings identical to a training one: {len(copies):,}, such as {copies[0]}."
+        )
+    return tracks, notes, split.folds
 
 
 def held_out(
@@ -76,21 +77,23 @@ def held_out(
 
 
 def with_ends(store: Store, tracks: Sequence[Track], share: float, side: str) -> list[Track]:
-    """Cuts about `share` off the end of each recording, but never a class's first action."""
+    """Cuts about `share` off the end of each recording, but never a class's first action.
+
+    A cut that falls in an action moves to its end, if that is near.
+    """
     cuts = {track.recording: round((1 - share) * track.frames) for track in tracks}
-    known = {e.label for t in tracks for e in t.events if e.end <= cuts[t.recording]}
+    known = {e.label for t in tracks for e in t.events if e.start < cuts[t.recording]}
     for track in tracks:
-        for event in track.events:
-            if event.label not in known:
-                known.add(event.label)
-                cuts[track.recording] = max(cuts[track.recording], event.end)
+        for start, end, label in track.events:
+            is_cut = start < cuts[track.recording] and end < (1 - share / 2) * track.frames
+            if is_cut or label not in known:
+                known.add(label)
+                cuts[track.recording] = max(cuts[track.recording], end)
     parts = []
     for track in tracks:
         if 0 < (cut := cuts[track.recording]) < track.frames:
-            parts += [
-                store.part(track, 0, cut),
-                store.part(track, cut, track.frames)._replace(side=side),
-            ]
+            rest = store.part(track, cut, track.frames)
+            parts += [store.part(track, 0, cut), rest._replace(side=side)]
         else:
             parts.append(track)
     return parts
