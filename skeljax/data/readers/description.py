@@ -131,6 +131,7 @@ def _fits(reading: Reading, expected: Skeleton | None) -> dict[int, Skeleton]:
     """By width, a skeleton with as many joints as such a row holds."""
     builtin = builtin_skeletons()
     usual = [(builtin[name], values) for name, values in _USUAL.items()]
+    expected = None if reading.joints else expected  # It is only a part of what the files hold.
     if given := expected or (reading.skeleton and load_skeleton(reading.skeleton)):
         usual.append((given, (2, 3, 4)))
     return {len(skeleton) * each: skeleton for skeleton, values in usual for each in values}

@@ -52,7 +52,7 @@ def plausible(written: Sequence[str], poses: np.ndarray) -> list[str]:
     OpenPose's files do not say which of two 25-joint models wrote them, but the wrong tree joins
     eyes to feet, and so has far longer bones.
     """
-    poses = np.where(poses.any(-1, keepdims=True) & (abs(poses) < 1e30), poses, np.nan)
+    poses = np.where(poses.any(-1, keepdims=True) & (abs(poses) < 1e15), poses, np.nan)
     lengths = {}
     for name in written:
         skeleton = builtin_skeletons()[name]

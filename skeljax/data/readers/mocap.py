@@ -20,14 +20,17 @@ _COMPUTED = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
 
 
 def read_bvh(path: Path) -> Recording:
-    """The joints, without their end sites, on the file's own tree."""
+    """The joints, without their end sites, on the file's own tree.
+
+    BVH does not say which way is up. pybvh would guess it, and so stand a lying person upright.
+    """
     with reading_as("BVH", "mocap"), quietly(), tempfile.TemporaryDirectory() as folder:
         import pybvh
 
         link = Path(folder, f"{path.stem}.bvh")  # pybvh takes no .BVH
         link.symlink_to(path.absolute())
-        motion = pybvh.read_bvh_file(link)
-        joints, up = motion.joint_positions(), motion.world_up.removeprefix("+")
+        motion = pybvh.read_bvh_file(link, world_up="+y")
+        joints = motion.joint_positions()
         tree = {
             _own_name(node.name): node.parent and _own_name(node.parent.name)
             for node in motion.nodes
@@ -38,7 +41,7 @@ def read_bvh(path: Path) -> Recording:
     poses = np.concatenate([joints, np.full_like(joints[..., :1], np.nan)], -1)
     found = Detections.of(np.arange(len(poses), dtype=float), poses[:, None], [""])
     own = Skeleton.from_tree("bvh", tree)
-    return Recording([found], list(tree), one_body=True, up=("", up), fps=fps, tree=own)
+    return Recording([found], list(tree), one_body=True, up=("", ""), fps=fps, tree=own)
 
 
 def _own_name(name: str) -> str:

@@ -68,10 +68,10 @@ def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def without_unseen(poses: np.ndarray) -> np.ndarray:
     """Zeros for the joints that have no confidence, no position or a value that is not finite."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         poses = np.array(poses, np.float32)
-    channels = np.moveaxis(poses, -1, 0).copy()  # reducing a short last axis is slow
-    seen = (channels[-1] > 0) & channels[:-1].any(0) & np.isfinite(channels).all(0)
+        channels = np.moveaxis(poses, -1, 0).copy()  # reducing a short last axis is slow
+        seen = (channels[-1] > 0) & channels[:-1].any(0) & np.isfinite(channels).all(0)
     poses[~seen] = 0
     return poses
 

@@ -117,7 +117,7 @@ def test_sleaps_files_bring_their_skeleton(tmp_path):
 def test_bvh_gives_positions_on_its_own_tree(tmp_path):
     clip = read_clip(saved(tmp_path / "A.BVH", BVH), Reading())
     assert clip.skeleton.tree == {"hips": None, "chest": "hips", "head": "chest"}
-    assert (clip.fps, clip.up) == (30, "y") and clip.joints.any(-1).all()
+    assert (clip.fps, clip.up) == (30, "") and clip.joints.any(-1).all()
     bent = [[[0, 0, 0], [0, 10, 0], [0, 15, 0]], [[1, 2, 3], [1, 12, 3], [-4, 12, 3]]]
     np.testing.assert_allclose(clip.joints[0], bent, atol=1e-6)
 
