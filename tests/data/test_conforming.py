@@ -237,3 +237,13 @@ def test_real_clips_of_people_lying_down_are_seldom_refused(shared):
         with contextlib.suppress(MisfitError):
             accepted += bool(model(dataclasses.replace(entry.read(), up="")))
     assert accepted >= len(lying) - 1 > 30
+
+
+def test_a_model_of_a_part_takes_that_part_as_training_did():
+    reading = Reading(joints=("upper_body",), up="z")
+    whole = demo.perform(0, 0, 0)
+    trained = cleaning.clean(whole, reading).clip
+    spec = Spec(ClipShape(trained.skeleton, 3, False, 2, 300), ("a", "b"), reading)
+    found = Conformer(spec)(whole, Conventions(check=False))
+    assert len(trained.skeleton) == 19 and not any("mapped" in note for note in found.notes)
+    np.testing.assert_array_equal(found.clip.joints, trained.joints)

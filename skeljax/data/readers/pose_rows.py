@@ -1,7 +1,8 @@
 """Reads a table whose columns have been described. Its rows hold a body each, or a joint each."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -34,13 +35,15 @@ def read(poses: PoseTable, reading: Reading, expected: Skeleton | None) -> Recor
         batches = _wide(poses, timed, chosen, person)
     else:
         joints = _Joints(table)
-        opening = _opening(table, [*poses.clocks, *joints.keys])
+        keys = [*poses.clocks, *joints.keys, person]
+        parts = blocks(table, keys, joints.columns, range(len(joints.columns)))
+        opening = _opening(parts, OPENING_ROWS)
         timed = timeline(table, poses.clocks, opening, row_a_frame=False)
         if timed.counted:
             raise table.error(_Joints.NEEDS)
         skeleton = joints.settle(opening, reading, expected)
         one_body = person is None and not joints.repeat(opening, poses)
-        batches = _long(poses, timed, joints, person, one_body)
+        batches = _long(itertools.chain([opening], parts), timed, joints, person, one_body)
     fps = poses.fps or timed.fps
     return Recording(batches, (), (), one_body, poses.up, timed.step, fps, skeleton)
 
@@ -49,7 +52,7 @@ def timeline_of(poses: PoseTable, chosen: Selection | None) -> Timeline:
     """When the rows happen. `chosen` are the columns of a wide table's joints."""
     table, clocks = poses.table, poses.clocks
     person = table.column(*columns.PERSON)
-    opening = _opening(table, clocks)
+    opening = _opening(blocks(table, clocks), OPENING_ROWS * (clocks.count(None) < len(clocks)))
     row_a_frame = chosen is not None and person is None
     is_timed = row_a_frame and clocks.frame is None and clocks.time is not None
     if chosen and is_timed and not np.diff(opening.cells(clocks.time).codes).all():
@@ -65,11 +68,12 @@ def timeline_of(poses: PoseTable, chosen: Selection | None) -> Timeline:
     return timed
 
 
-def _opening(table: Table, keys: Sequence[int | None]) -> Block:
-    opening, rows = [], 0
-    for block in blocks(table, keys):
+def _opening(parts: Iterator[Block], rows: int) -> Block:
+    """The first blocks, until they hold so many rows."""
+    opening = []
+    for block in parts:
         opening.append(block)
-        if (rows := rows + len(block.lines)) >= OPENING_ROWS or keys.count(None) == len(keys):
+        if (rows := rows - len(block.lines)) <= 0:
             break
     if not opening:
         raise NobodyError
@@ -168,8 +172,7 @@ class _Joints:
         clock = next(column for column in poses.clocks if column is not None)
         frames = np.cumsum(np.diff(opening.cells(clock).codes, prepend=-1) != 0)
         joints = self.places(opening)
-        cells = np.sort((frames * self.count + joints)[joints >= 0], kind="stable")
-        return not np.diff(cells).all()
+        return np.bincount((frames * self.count + joints)[joints >= 0]).max(initial=0) > 1
 
     def places(self, block: Block) -> np.ndarray:
         """Each row's joint in the skeleton, or a negative number."""
@@ -200,10 +203,8 @@ class _Joints:
 
 
 def _long(
-    poses: PoseTable, timed: Timeline, joints: _Joints, person: int | None, one_body: bool
+    parts: Iterator[Block], timed: Timeline, joints: _Joints, person: int | None, one_body: bool
 ) -> Iterator[Detections]:
-    keys = [*poses.clocks, *joints.keys, person]
-    parts = blocks(poses.table, keys, joints.columns, range(len(joints.columns)))
     rest = None  # the rows of the last frame, which may go on in the next block
     for block, frames in _in_order(parts, timed):
         places = joints.places(block)
@@ -248,9 +249,11 @@ def _gathered(joints: _Joints, one_body: bool, *rows: np.ndarray) -> Detections:
                 f"{joints.skeleton.joints[places[row]]!r} twice."
             )
         body = _numbered(body * len(turn) + turn)
+        cells = body * joints.count + places
     count = body.max(initial=-1) + 1
     poses = np.full((count * joints.count, joints.width), np.nan, np.float32)
-    poses[body * joints.count + places, : values.shape[1]] = values
+    is_plain = len(cells) == len(poses) and (np.diff(cells) == 1).all()
+    poses[slice(None) if is_plain else cells, : values.shape[1]] = values
     row = np.zeros(count, int)
     row[body] = np.arange(len(body))
     return Detections(
