@@ -16,8 +16,13 @@ class Fault(NamedTuple):
         return f"{self.origin}: {self.cause}"
 
 
+def _kind(cause: str) -> str:
+    """What is left of a message without its numbers and quoted values."""
+    return re.sub(r"(?<!\w)'[^']*'|-?\d[\d.,e+-]*", "", cause)
+
+
 def described(faults: Sequence[Fault], clips: int, listed_in: Path) -> str:
-    """Causes that differ only in their numbers and quoted values are of one kind.
+    """A line for each kind of fault, the commonest first.
 
     Args:
         faults: One for each clip that could not be read.
@@ -26,9 +31,7 @@ def described(faults: Sequence[Fault], clips: int, listed_in: Path) -> str:
     """
     kinds: dict[str, list[Fault]] = {}
     for fault in faults:
-        kinds.setdefault(re.sub(r"(?<!\w)'[^']*'|-?\d[\d.,e+-]*", "", fault.cause), []).append(
-            fault
-        )
+        kinds.setdefault(_kind(fault.cause), []).append(fault)
     lines = []
     for first, *others in sorted(kinds.values(), key=len, reverse=True)[:KINDS_SHOWN]:
         share = f"All {clips:,}" if len(others) + 1 == clips else f"{len(others) + 1:,}"

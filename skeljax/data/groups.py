@@ -62,7 +62,7 @@ def overlapping(clips: Iterable[np.ndarray]) -> np.ndarray:
 
     pairs = []
     for clip in clips:
-        rows = np.nan_to_num(clip.reshape(len(clip), -1))
+        rows = np.nan_to_num(clip.reshape(len(clip), -1) if clip.size else np.zeros((1, 1)))
         frames = np.array([hash(row.tobytes()) for row in rows])
         shown = rows.min(1) < rows.max(1)
         moves = (frames[1:] != frames[:-1]) & shown[1:] & shown[:-1]

@@ -31,7 +31,7 @@ def part_of(skeleton: Skeleton, wanted: tuple[str, ...]) -> Skeleton:
     """
     added = [_joints(skeleton, name) for name in wanted if not name.startswith("-")]
     removed = [_joints(skeleton, name) for name in wanted if name.startswith("-")]
-    kept = set().union(*added or [skeleton.joints]).difference(*removed)
+    kept = set().union(*added or [list(skeleton.joints)]).difference(*removed)
     if len(kept) < 2:
         raise UserError(
             f"--config.reading.joints={','.join(wanted)} leaves fewer than two joints of "

@@ -1,5 +1,6 @@
 """Finds a user's clips in folders that are named after their classes."""
 
+import collections
 import re
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from skeljax.settings import Reading
 _NOT_POSES = re.compile(r".*\.(jpe?g|png|gif|md|ini|py|ipynb)", re.IGNORECASE)
 # Files of these kinds that are in no class's folder have been misplaced. Others may be anything.
 _SURELY_POSES = (".npy", ".csv", ".tsv", ".skeleton", ".mat")
+_TRIED = 5  # files of one ending that say whether their folder holds frames
 
 
 def find(
@@ -60,9 +62,11 @@ def _clips_among(
 ) -> tuple[list[PurePosixPath], dict[str, str]]:
     """The files and the folders of frames that are clips. A class's folder is `depth` deep."""
     of_frames: set[PurePosixPath] = set()
+    tried: collections.Counter[tuple[PurePosixPath, str]] = collections.Counter()
     for name in names:
-        is_inner = len(name.parts) > depth + 1
-        if is_inner and name.parent not in of_frames and frame_folders.is_frame(source / name):
+        tried[name.parent, name.suffix] += 1
+        is_open = len(name.parts) > depth + 1 and tried[name.parent, name.suffix] <= _TRIED
+        if is_open and name.parent not in of_frames and frame_folders.is_frame(source / name):
             of_frames.add(name.parent)
     frames = {
         PurePosixPath(path.relative_to(source))

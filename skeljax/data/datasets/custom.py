@@ -78,7 +78,8 @@ def _find(
         )
     if arrays := stacked.find(source, files):
         list_arrays = partial(stacked.listing, arrays, reading, expected)
-        return Catalogue("custom", arrays, list_arrays, version=version, uses=["columns"]), []
+        uses = ["columns"] if reading.columns and stacked.has_flat_rows(arrays) else []
+        return Catalogue("custom", arrays, list_arrays, version=version, uses=uses), []
     if bundle := processed.find(source, files):
         list_bundle = partial(processed.listing, bundle, reading, expected)
         uses = ["split"] if bundle.producer == "pyskl" else []

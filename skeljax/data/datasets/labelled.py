@@ -229,7 +229,9 @@ def open_labelled(
     try:
         table = Table(path, is_header, "the columns file and label, or with poses and a label")
         table.header = description.renamed(table.header, reading.columns)
-        if not has_poses(table.header):
+        # A table of clips may have a column for their videos too.
+        is_listed = len(table.header) == len(description.headings(reading.columns))
+        if not (has_poses(table.header) or is_listed or len(headers.numbered(table.header)) > 20):
             return table
         poses = headers.open_poses(path, reading, expected)
     except NoHeaderError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,10 @@ def find(source: Path, files: list[SourceFile]) -> list[SourceFile]:
     return []
 
 
+def has_flat_rows(files: list[SourceFile]) -> bool:
+    return any(len(array.shape) == 3 for array in _arrays(files).values())
+
+
 def _is_ctr_gcn(path: Path) -> bool:
     if not {"x_train", "y_train", "x_test", "y_test"} <= set(npz.names(path)):
         return False
@@ -75,7 +79,7 @@ def listing(files: list[SourceFile], reading: Reading, expected: Skeleton | None
     rows, labels, subjects = [], [], []
     for side in sides:
         x = found["x", side]
-        if not 3 <= len(x.shape) <= 5:
+        if not 3 <= len(x.shape) <= 5 or 0 in x.shape:
             raise UserError(
                 f"{x.origin}: its shape, {x.shape}, is not [clips, frames, joints, values] or "
                 "[clips, frames, values]. An action needs the consecutive frames of a clip."
@@ -113,15 +117,32 @@ def _arrays(files: list[SourceFile]) -> dict[tuple[str, ...], _Array]:
     for file in files:
         path = Path(file.path)
         with errors_at(file):
-            if path.suffix.lower() == ".npy":
-                shape = arrays.mapped(path, text=True).shape
-                row = partial(lambda path, n: np.array(arrays.mapped(path, text=True)[n]), path)
-                found[_role(path.stem)] = _Array(path.name, str(file), shape, row)
-                continue
-            for name in filter(_role, npz.names(path)):
-                member = npz.Member(path, name, text=True)
-                found[_role(name)] = _Array(name, f"{file}: {name}", member.shape, member.row)
+            members = [""] if path.suffix.lower() == ".npy" else filter(_role, npz.names(path))
+            for member in members:
+                origin = f"{file}: {member}" if member else str(file)
+                array = _Array(member or path.name, origin, *_opened(path, member))
+                found[_role(member or path.stem)] = array
     return found
+
+
+def _opened(path: Path, member: str) -> tuple[tuple[int, ...], Callable[[int], np.ndarray]]:
+    """An array's shape, and what gives a row. Clips of several lengths have the first's shape."""
+    if (objects := npz.objects(path, member)) is not None:
+
+        def row(number: int) -> np.ndarray:
+            own = objects[number]
+            return np.array(own) if isinstance(own, str) else arrays.numbers(_plain(own))
+
+        return (len(objects), *(row(0).shape if len(objects) else ())), row
+    if member:
+        inner = npz.Member(path, member, text=True)
+        return inner.shape, inner.row
+    load = partial(arrays.mapped, path, text=True)
+    return load().shape, lambda number: np.array(load()[number])
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) and value.dtype.hasobject else value
 
 
 def _names(array: _Array, x: _Array) -> list[str]:
@@ -149,7 +170,7 @@ def _names(array: _Array, x: _Array) -> list[str]:
 
 def _frames(x: _Array, row: int) -> np.ndarray:
     with errors_at(x.origin):
-        clip = arrays.numbers(x.row(row))
+        clip = np.atleast_1d(arrays.numbers(x.row(row)))
     return clip.swapaxes(0, 1) if clip.ndim == 4 else clip
 
 

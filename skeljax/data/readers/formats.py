@@ -152,9 +152,12 @@ def is_poses(path: Path, reading: Reading) -> bool:
     """Whether a text file holds poses, sound or not, and is not a note."""
     try:
         with _reading_a_file():
-            return "skeleton" in path.stem or bool(_open(path, reading, None))
+            is_named = "skeleton" in path.stem
+            return is_named or bool(path.stat().st_size and _open(path, reading, None))
     except UserError as error:
-        return not isinstance(error, NoHeaderError) and not re.search("UTF-8|is empty", str(error))
+        return not isinstance(error, NoHeaderError) and not isinstance(
+            error.__cause__, UnicodeError
+        )
 
 
 def refuse_several_clips(path: Path, reading: Reading, expected: Skeleton | None) -> None:

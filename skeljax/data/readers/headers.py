@@ -1,6 +1,7 @@
 """Finds a table's header, and describes its columns by that, by a setting, or by their number."""
 
 import itertools
+import math
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -99,7 +100,7 @@ def _first_row(table: Table) -> list[str]:
 def _give_headings(table: Table, reading: Reading, expected: Skeleton | None) -> bool:
     """For a table whose header is so far its first row of numbers. True if a setting gave them."""
     first = table.header
-    own = [cell if _is_text(cell) or not cell else "0" for cell in first] * _counts_columns(first)
+    own = _counting_headings(first)
     if not own:
         above = ((line, table.row_at(line)) for line in range(table.top - 1, 0, -1))
         above = ((line, row) for line, row in above if any(row))
@@ -120,7 +121,7 @@ def _give_headings(table: Table, reading: Reading, expected: Skeleton | None) ->
         return True
     own = own[:width] or [_heading_for([table.cell(r, n) for r in sample]) for n in range(width)]
     table.header = description.renamed(own, reading.columns)
-    is_renamed, unnamed = table.header != own, _numbered(table.header)
+    is_renamed, unnamed = table.header != own, numbered(table.header)
     if len(unnamed) < 4:
         raise NoHeaderError(
             f"has no header row with {_WANTED}. Its headings are {', '.join(own)[:80]!r}. List "
@@ -148,11 +149,13 @@ def _filled(row: list[str]) -> int:
     return max((place for place, cell in enumerate(row, 1) if cell), default=0)
 
 
-def _counts_columns(row: list[str]) -> bool:
-    """Whether these are the headings 0, 1, 2 and so on, as pandas writes them."""
-    numbers = np.array([_number(cell) for cell in row])
-    counted = numbers[np.isfinite(numbers)] - np.flatnonzero(np.isfinite(numbers))
-    return bool(counted.size and abs(counted[0]) < 9 and (counted == counted[0]).all())
+def _counting_headings(row: list[str]) -> list[str]:
+    """The row, if it has the headings 0, 1, 2 and so on, as pandas writes them. Else nothing."""
+    numbers = [_number(cell) for cell in row]
+    finite = list(filter(math.isfinite, numbers))
+    if len(set(finite) & set(range(len(row) + 1))) < max(len(finite), 1):
+        return []
+    return [f"{n:.0f}" if math.isfinite(n) else cell for n, cell in zip(numbers, row, strict=True)]
 
 
 def _heading_for(cells: list[str]) -> str:
@@ -163,14 +166,13 @@ def _heading_for(cells: list[str]) -> str:
     return "image" if IMAGE.fullmatch(filled[0]) else "time" if ":" in filled[0] else "class"
 
 
-def _numbered(header: list[str]) -> list[int]:
-    """The columns of the commonest heading that is numbered, such as 7, f7 or feature_7."""
-    stems = [re.fullmatch(r"(\D*)\d+", joint_key(cell[:200])) for cell in header]
-    groups: dict[str, list[int]] = {}
-    for column, stem in enumerate(stems):
-        if stem:
-            groups.setdefault(stem[1], []).append(column)
-    return max(groups.values(), key=len, default=[])
+def numbered(header: list[str]) -> list[int]:
+    """The columns of the commonest heading that is numbered, such as 7 or f7, in that order."""
+    groups: dict[str, list[tuple[int, int]]] = {}
+    for column, cell in enumerate(header):
+        if match := re.fullmatch(r"(\D*)(\d+)", joint_key(cell[:200])):
+            groups.setdefault(match[1], []).append((int(match[2]), column))
+    return [column for _, column in sorted(max(groups.values(), key=len, default=[]))]
 
 
 def _is_trc(cells: list[str]) -> bool:

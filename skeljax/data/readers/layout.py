@@ -20,6 +20,8 @@ def by_count(
     """The skeleton of unnamed joints. `written`: their format's built-ins, the usual one first."""
     builtin = builtin_skeletons()
     fits = [builtin[name] for name in written or builtin if len(builtin[name]) == count]
+    if expected is not None and not written:  # A model may know a part of the files' layout.
+        fits = [each for each in fits if expected.name == f"part of {each.name}"] or fits
     settled = len(fits) == 1 or (written and fits)
     given = expected
     # A model needs no skeleton file, and the one that it was trained with may be gone.

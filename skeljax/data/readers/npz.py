@@ -4,9 +4,11 @@ import math
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
+from skeljax.data import pickles
 from skeljax.data.readers.arrays import NPY_ERRORS
 from skeljax.data.sources import MAX_FILE_BYTES
 from skeljax.errors import UserError
@@ -22,19 +24,32 @@ def names(path: Path) -> list[str]:
         raise UserError(f"is not a whole .npz file ({error!s:.100}).") from error
 
 
+def objects(path: Path, name: str = "") -> np.ndarray | None:
+    """An array of Python objects in an .npy file, or of that name in an .npz. Others give None."""
+    try:
+        with zipfile.Path(path, f"{name}.npy").open("rb") if name else path.open("rb") as file:
+            array = pickles.load(file) if _header(file)[2].hasobject else None
+    except _NPZ_ERRORS as error:
+        raise UserError(f"cannot be read ({error!s:.200})") from error
+    return array if isinstance(array, np.ndarray) and array.ndim else None
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    first = npy.read_magic(file) == (1, 0)
+    return npy.read_array_header_1_0(file) if first else npy.read_array_header_2_0(file)
+
+
 class Member:
     """An array in an .npz file, read a row at a time."""
 
     def __init__(self, path: Path, name: str, text: bool = False) -> None:
         """It must hold numbers, unless it may hold `text`."""
-        npy = np.lib.format
         try:
             with zipfile.ZipFile(path) as archive:
                 self._file = archive.open(f"{name}.npy")
                 size = archive.getinfo(f"{name}.npy").file_size
-            first = npy.read_magic(self._file) == (1, 0)
-            header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-            self.shape, fortran, self._dtype = header(self._file)
+            self.shape, fortran, self._dtype = _header(self._file)
         except KeyError as error:
             raise UserError(f"has no {name}.") from error
         except _NPZ_ERRORS as error:

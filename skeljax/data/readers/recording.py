@@ -128,9 +128,9 @@ def pieces(
             bodies = _bodies(found, length, slots, reading.bodies)
             if slots > 1 and reading.bodies != "first":
                 bodies = _in_slots_of(last, bodies)
-        confidence = bodies[..., -1] if scored else None
+        own = bodies[..., -1] if scored else None
         stated = up, recording.fps, start, step, recording.estimator
-        yield Clip(bodies[..., :-1], skeleton, confidence, *stated)
+        yield Clip(bodies[..., :-1], skeleton, own, *stated)
         start += length * step
 
 

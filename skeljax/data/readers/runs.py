@@ -83,7 +83,7 @@ def refuse_several(poses: PoseTable) -> None:
         cells.at(row)
         for block in blocks(table, [column])
         for cells in [block.cells(column)]
-        for row in np.flatnonzero(np.diff(cells.codes, prepend=-1))
+        for row in np.flatnonzero(np.diff(cells.codes, prepend=-1)).tolist()
     )
     classes = [next(run) for _, run in itertools.groupby(filter(None, labels), name_key)]
     if len(classes) > 1:

@@ -193,7 +193,7 @@ class Table:
     def saw_whole_numbers(self, values: np.ndarray, axes: Sequence[int]) -> None:
         """Takes note of rows that were parsed without `numbers`."""
         hundreds = ((abs(values) >= 100) & (abs(values) < 1000)).any(0)
-        self._hundreds.update(itertools.compress(axes, hundreds))
+        self._hundreds.update(itertools.compress(axes, np.ravel(hundreds)))
 
     def error(self, message: str) -> UserError:
         return UserError(f"line {self.line}: {message}")

@@ -39,6 +39,18 @@ def test_x_and_y_are_a_dataset(tmp_path, shape, y, names):
     check(tmp_path / "all.npz", names=names)
 
 
+def test_arrays_of_python_objects_hold_clips_of_any_length(tmp_path):
+    x = np.array([clip[: 3 + place] for place, clip in enumerate(CLIPS)], object)
+    np.savez(tmp_path / "all.npz", X=x, y=np.array(LABELS, object))
+    entries, labels = listed(tmp_path)
+    assert labels == LABELS
+    for entry, clip in zip(entries, x, strict=True):
+        np.testing.assert_array_equal(values(entry.read())[0], clip)
+    np.savez(tmp_path / "all.npz", X=x, y=np.array([print] * 4))
+    with pytest.raises(UserError, match="would run code"):
+        listed(tmp_path)
+
+
 def test_arrays_may_give_the_split_and_the_subjects(tmp_path):
     for side, rows in [("train", slice(3)), ("test", slice(3, 4))]:
         saved(tmp_path / f"X_{side}.npy", CLIPS[rows])
@@ -97,6 +109,8 @@ def test_one_table_of_any_kind_is_a_dataset(tmp_path):
         [*row[:2], *pose.ravel(), row[2]] for row, pose in zip(rows, poses, strict=True)
     )
     check(saved(tmp_path / "c.csv", flat), columns="video,frame,17*xyc,class")
+    headings = ["video", "frame", *(f"f{n}" for n in range(51)), "label"]
+    check(saved(tmp_path / "c.csv", csv_text([headings]) + flat))
     saved(path, table("video,class", "{0},{2}"))
     pyarrow.parquet.write_table(pyarrow.csv.read_csv(path), tmp_path / "d.parquet")
     check(tmp_path / "d.parquet")

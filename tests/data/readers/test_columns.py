@@ -35,12 +35,13 @@ def read(tmp_path):
         "# a comment\n" + csv_text(ROWS).replace(",", " "),
         "A title,,\n" + "," * 50 + "\n" + csv_text(ROWS),
         csv_text([np.arange(51.0), *ROWS]),
+        csv_text([range(50, -1, -1), *ROWS[:, ::-1]]),
         csv_text([["", *range(51), "label"], *([n, *row, 3] for n, row in enumerate(ROWS))]),
         csv_text([["Frame", *(f"f{n}" for n in range(1, 52))], *np.c_[np.arange(12), ROWS]]),
         csv_text(["wave", *row] for row in ROWS),
         "# " + wide(POSES).replace(",", "  "),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_flat_rows_are_settled_by_their_width(read, text):
     clip = read(text, "a.txt", skeleton="coco17")

@@ -31,6 +31,10 @@ def test_a_model_does_not_need_the_skeleton_file_of_its_training():
     assert by_name(list(MOUSE), gone, model)[0] == model
 
 
+def test_a_model_of_a_part_settles_the_whole():
+    assert by_count(17, Reading(), H36M.only(H36M.joints[:7])) == H36M
+
+
 def test_a_format_knows_better_than_a_model_with_as_many_joints():
     assert by_count(17, Reading(), H36M, written=["coco17"]) == COCO
 
