@@ -87,7 +87,7 @@ def own_split(
     if untrained := _absent_classes(index, ~test & (index.bodies > 0)):
         raise UserError(
             f"the class {untrained[0]!r} has test clips but no training clip that shows somebody. "
-            "Check its spelling, add training clips, or remove it."
+            "Check its spelling, or move some of its clips to the training side."
         )
     if untested := _absent_classes(index, test):
         notes.append(f"Classes without a test clip: {len(untested):,}, such as {untested[0]!r}.")
@@ -146,7 +146,7 @@ def _check_every_fold(index: Index, place: np.ndarray) -> None:
         if len(np.unique(place[usable & (index.labels == label)])) < 2:
             raise UserError(
                 f"the class {index.classes[label]!r} is all in one fold, which would have none of "
-                "it to train on. Add clips of it from another subject or recording, or remove it."
+                "it to train on. Add clips of it from another subject or recording."
             )
 
 

@@ -172,7 +172,8 @@ def numbered(header: list[str]) -> list[int]:
     for column, cell in enumerate(header):
         if match := re.fullmatch(r"(\D*)(\d+)", joint_key(cell[:200])):
             groups.setdefault(match[1], []).append((int(match[2]), column))
-    return [column for _, column in sorted(max(groups.values(), key=len, default=[]))]
+    commonest: list[tuple[int, int]] = max(groups.values(), key=len, default=[])
+    return [column for _, column in sorted(commonest)]
 
 
 def _is_trc(cells: list[str]) -> bool:
