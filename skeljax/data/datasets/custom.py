@@ -97,6 +97,7 @@ def _find(
         archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         version += repr(ignored)
+    expected = expected or video.usual_skeleton([clip.path for clip in clips], reading)
     list_clips = partial(_listing, clips, ignored, reading, expected, only_scored)
     uses = ["fps"] if any(clip.span.in_seconds and not clip.span.fps for clip in clips) else []
     paths = dict.fromkeys([*(clip.path for clip in clips), *(Path(i.path) for i in indexes)])

@@ -55,6 +55,7 @@ def corpus(source: Path | None, reading: Reading, expected: Skeleton | None = No
         rows = [row for path in paths for row in labelled.listed(path, reading, expected)]
         if not rows:
             raise UserError(f"{paths[0]}: lists no action.")
+        expected = expected or video.usual_skeleton([row.path for row in rows], reading)
         find = partial(_in_index, rows, reading, expected)
         paths += dict.fromkeys(row.path for row in rows)
         files = [file for path in paths for file in find_files(path)]

@@ -11,6 +11,7 @@ from skeljax.data.video import estimators, extraction
 from skeljax.data.video.estimators import Poses, identity
 from skeljax.errors import UserError
 from skeljax.settings import Reading
+from skeljax.skeleton import Skeleton, load_skeleton
 
 SETTINGS = ("estimator", "pose_model", "pose_people")  # those of `Reading` that are for videos
 ENDINGS = (
@@ -28,6 +29,16 @@ def overridden(reading: Reading, **settings: Any) -> Reading:
     if settings.get("estimator", reading.estimator) != reading.estimator:
         settings = {"pose_model": ""} | settings
     return dataclasses.replace(reading, **settings)
+
+
+def usual_skeleton(paths: Iterable[Path], reading: Reading) -> Skeleton | None:
+    """The joints that a dataset of nothing but videos keeps, unless the settings choose them.
+
+    Two in three of MediaPipe's 33 are of the head, hands and feet. A model learns better and
+    sooner from fewer of those.
+    """
+    is_open = reading.estimator == "mediapipe" and not (reading.skeleton or reading.joints)
+    return load_skeleton("coco17") if is_open and all(map(is_video, paths)) else None
 
 
 def extract(paths: Iterable[str | Path], reading: Reading) -> None:

@@ -13,6 +13,7 @@ import pytest
 from skeljax import pose
 from skeljax.data import video
 from skeljax.data.readers import read_clip
+from skeljax.data.store import open_dataset
 from skeljax.data.video import extraction
 from skeljax.data.video.decoding import Video
 from skeljax.errors import UserError
@@ -73,6 +74,18 @@ def test_a_second_look_finds_somebody_dim_but_nobody_in_a_still_room(tmp_path, r
     np.testing.assert_allclose(hips, (208, 125), atol=25)  # as seen on the picture
     with pytest.raises(UserError, match="holds no pose"):
         read_clip(videos.write(tmp_path / "still.mp4", filmed("jump/13", 1) * 8), reading)
+
+
+@pytest.mark.reference
+def test_a_dataset_of_videos_keeps_17_joints_unless_others_are_chosen(tmp_path, reading, filmed):
+    for name in ("train/golf/00", "train/pullup/00", "test/golf/01"):
+        videos.write(tmp_path / f"all/{name}.mp4", filmed(name.partition("/")[2], 2))
+
+    def joints(**settings):
+        chosen = dataclasses.replace(reading, **settings)
+        return len(open_dataset("custom", tmp_path / "all", chosen).shape.skeleton)
+
+    assert (joints(), joints(skeleton="mediapipe33"), joints(joints=("feet",))) == (17, 33, 6)
 
 
 def test_weights_download_once(tmp_path, monkeypatch):
