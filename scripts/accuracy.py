@@ -1,4 +1,4 @@
-"""The full accuracy runs, each beside the figure that it must reach. They take about an hour.
+"""The full accuracy runs, each beside the figure that it must reach. They take a few hours.
 
     python scripts/accuracy.py --data=DIR [CHECK ...]
 
@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 
 from skeljax.core.clip import Clip
 from skeljax.data.arrays import clips_from_batch
@@ -23,6 +24,7 @@ from skeljax.data.dataset import Dataset
 from skeljax.data.store import open_dataset
 from skeljax.presets import PRESETS
 from skeljax.settings import Reading
+from skeljax.storage.workdir import load_scores
 
 Finding = tuple[str, float, float]  # what, its value, and the least that it may be
 
@@ -98,6 +100,24 @@ class Checks:
     def penn_action(self) -> Iterator[Finding]:
         yield "Penn Action, fused", self.built_in("tefv", "penn_action")["fused"], 0.98
 
+    def fisher_gain(self) -> Iterator[Finding]:
+        """The Fisher head against its backbone's classifier, on the same clips, in three seeds."""
+        means, variances = [], []
+        for dataset in ("utd_mhad", "nw_ucla", "penn_action"):
+            by_seed = []
+            for seed in range(3):
+                name = f"tefv_{dataset}" + f"_seed{seed}" * bool(seed)
+                self.train(
+                    name, f"tefv.py:{dataset}", *self.source(dataset), f"--config.seed={seed}"
+                )
+                gcn, tefv = (load_scores(self.runs / name / run).right for run in ("gcn", "tefv"))
+                by_seed.append(1.0 * tefv - gcn)
+            gains = np.array(by_seed)
+            means.append(gains.mean())
+            variances.append(sum(sem(gains.mean(axis)) ** 2 for axis in (0, 1)))  # clips and seeds
+        reach = 1.96 * np.sqrt(np.sum(variances)) / len(means)
+        yield f"the Fisher head's gain (± {reach:.1%} at 95 %)", float(np.mean(means)), 0.01
+
     def connectivity(self) -> Iterator[Finding]:
         yield "UTD-MHAD, four streams", self.built_in("connectivity", "utd_mhad")["fused"], 0.96
 
@@ -106,7 +126,6 @@ class Checks:
         for dataset in (name for name in PRESETS if name == "demo" or (self.data / name).is_dir()):
             for config in ("tefv", "stgcn", "connectivity"):
                 flags = [*self.source(dataset), "--config.schedule.epochs=1"]
-                flags += ["--config.head.epochs=1"] if config == "tefv" else []
                 top1 = self.train(f"brief/{config}_{dataset}", f"{config}.py:{dataset}", *flags)
                 yield f"one epoch of {config}.py:{dataset}", top1["fused"], 0
 
@@ -147,13 +166,14 @@ class Checks:
         origin = f"--config.start_from={self.runs / 'tefv_nw_ucla'}"
         top1 = self.train("hundred_tuned", "tefv.py:custom", *source, origin)
         yield "100 clips, fine-tuned from NW-UCLA", top1["fused"], 0.5
+        top1 = self.train("hundred_frozen", "transfer.py:custom", *source, origin)
+        yield "100 clips, on NW-UCLA's frozen network", top1["fused"], 0.5
 
     def agreement(self) -> Iterator[Finding]:
         """`evaluate`, `predict`, the Python API and ONNX, on every test clip of UTD-MHAD."""
         import onnxruntime
 
         import skeljax
-        from skeljax.storage.workdir import load_scores
 
         def command(*words: object) -> str:
             return subprocess.check_output(
@@ -190,7 +210,7 @@ class Checks:
 
 
 CHECKS = (
-    *("demo", "utd_mhad", "nw_ucla", "penn_action", "connectivity"),
+    *("demo", "utd_mhad", "nw_ucla", "penn_action", "fisher_gain", "connectivity"),
     *("every_config", "folders", "pickled", "few_clips", "agreement"),
 )
 

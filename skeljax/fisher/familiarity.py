@@ -23,19 +23,23 @@ def distances(
 
 
 def unfamiliarity(
-    away: Float[np.ndarray, "Q N"], scores: Float[np.ndarray, "Q classes"]
+    away: Float[np.ndarray, "Q N"], scores: Float[np.ndarray, "Q classes"] | None = None
 ) -> Float[np.ndarray, " Q"]:
-    """The distance to the nearest training clip, plus that of the best ridge score from 1."""
-    return away.min(1) + np.maximum(1 - scores.max(1), 0)
+    """The distance to the nearest training clip, plus that of any best ridge score from 1."""
+    return away.min(1) + (0 if scores is None else np.maximum(1 - scores.max(1), 0))
 
 
 def limit(
-    ridge: Ridge, vectors: Float[np.ndarray, "N F"], labels: np.ndarray, groups: np.ndarray
+    vectors: Float[np.ndarray, "N F"],
+    labels: np.ndarray,
+    groups: np.ndarray,
+    ridge: Ridge | None = None,
 ) -> float:
     """The unfamiliarity that 95 % of the training clips stay within, when they are held out.
 
     A clip is held out with its group, since another take by the same person is far nearer than a
     stranger's. If it has none, or its class has no other, its nearest few stand in for the group.
+    With `ridge`, the fit to these vectors, its scores count too.
     """
     queries = np.arange(len(vectors))[:: -(-len(vectors) // _QUERIES)]
     away, scores = distances(vectors[queries], vectors), []
@@ -45,9 +49,10 @@ def limit(
         if not groups[query] or held[alike].all():
             nearest = np.flatnonzero(alike)[np.argsort(row[alike])]
             held = np.isin(np.arange(len(row)), nearest[: 1 + min(RETAKES, len(nearest) // 4)])
-        scores.append(ridge.without(np.flatnonzero(held)[np.argsort(row[held])[:_REFITTED]])[0])
+        if ridge:
+            scores.append(ridge.without(np.flatnonzero(held)[np.argsort(row[held])[:_REFITTED]])[0])
         row[held] = np.inf
-    values = unfamiliarity(away, np.array(scores))
+    values = unfamiliarity(away, np.array(scores) if ridge else None)
     judged = np.bincount(labels)[labels[queries]] > 1
     # Where each class has one clip, a held-out one is unknown. Then half of those are to pass.
     found = np.quantile(values[judged], PASSED) if judged.any() else np.median(values)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from skeljax.data.labels import is_missing, name_key
 from skeljax.errors import UserError
 from skeljax.fisher.familiarity import distances, unfamiliarity
 from skeljax.models.heads import solved
@@ -37,6 +38,8 @@ def required(examples: dict[str, Examples]) -> dict[str, Examples]:
 def nearest(
     examples: Examples, classes: tuple[str, ...], vector: Float[np.ndarray, " F"], count: int
 ) -> list[Neighbour]:
+    if count < 1:
+        raise UserError(f"Ask for at least one nearest clip, not {count}.")
     (away,) = distances(vector[None], examples.vectors)
     return [
         Neighbour(str(examples.ids[row]), classes[examples.labels[row]], float(away[row]))
@@ -48,15 +51,20 @@ def relative_unfamiliarity(
     model: Trained, examples: Examples, vectors: Float[np.ndarray, "Q F"]
 ) -> list[float]:
     """In units of the limit, so that a familiar clip has at most 1."""
-    logits = vectors @ model.weights["head/output/kernel"] + model.weights["head/output/bias"]
-    away = distances(vectors, examples.vectors)
-    return (unfamiliarity(away, logits / examples.temperature) / examples.limit).tolist()
+    scores, weights = None, model.weights
+    if examples.temperature:
+        scores = vectors @ weights["head/output/kernel"] + weights["head/output/bias"]
+        scores /= examples.temperature
+    return (unfamiliarity(distances(vectors, examples.vectors), scores) / examples.limit).tolist()
 
 
 def with_class(
     model: Trained, examples: Examples, name: str, vectors: Float[np.ndarray, "N F"]
 ) -> tuple[Trained, Examples]:
     """The run solved again, with these vectors as a class. If it has that class, they join it."""
+    if is_missing(name):
+        raise UserError(f"The class needs a name, not {name!r}.")
+    name = {name_key(known): known for known in model.spec.classes}.get(name_key(name), name)
     classes = tuple(dict.fromkeys([*model.spec.classes, name]))
     label = classes.index(name)
     numbers = (examples.labels == label).sum() + np.arange(len(vectors))
@@ -64,7 +72,7 @@ def with_class(
     labels = np.append(examples.labels, [label] * len(vectors))
     groups = np.append(examples.groups, [""] * len(vectors))
     vectors = np.concatenate([examples.vectors, vectors])
-    head, *calibration = solved(vectors, labels, groups, len(classes))
+    head, *calibration = solved(vectors, labels, groups, len(classes), not examples.temperature)
     return (
         Trained(dataclasses.replace(model.spec, classes=classes), model.weights | head),
         Examples(ids, labels, groups, vectors, *calibration),

@@ -134,12 +134,18 @@ class PartsHead(_Mixtures):
 
 
 def solved(
-    vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, classes: int
-) -> tuple[Weights, float, float]:
-    """A `PartsHead`'s last layer, its temperature, and the limit of a familiar clip."""
+    vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, classes: int, seen: bool
+) -> tuple[Weights, float | None, float]:
+    """A `PartsHead`'s last layer, and the temperature and the limit that unfamiliarity needs.
+
+    A backbone that has `seen` the clips in training scores them too well even when they are held
+    out of the head. Then only distances count, and there is no temperature.
+    """
     ridge = fit_ridge(vectors, labels, classes)
     head = {"head/output/kernel": ridge.kernel, "head/output/bias": ridge.bias}
-    return head, ridge.temperature, familiarity.limit(ridge, vectors, labels, groups)
+    if seen:
+        return head, None, familiarity.limit(vectors, labels, groups)
+    return head, ridge.temperature, familiarity.limit(vectors, labels, groups, ridge)
 
 
 def _fisher_head(spec: Spec, *others: Any) -> nnx.Module:

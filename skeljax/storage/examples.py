@@ -17,7 +17,7 @@ class Examples(NamedTuple):
     labels: np.ndarray  # int [N]
     groups: np.ndarray  # str [N]: each clip's subject, say, or ""
     vectors: Float[np.ndarray, "N F"]
-    temperature: float  # of the classifier that was solved for them
+    temperature: float | None  # of their classifier, if its scores count towards unfamiliarity
     limit: float  # the greatest unfamiliarity of a familiar clip
 
     def save(self, run: Path) -> None:

@@ -33,9 +33,12 @@ class RidgeClassification(FisherClassification):
         return f"Fisher vectors of {size:,} values by body part, solved in closed form"
 
     def solve(
-        self, start: Trained, dataset: Dataset, positions: np.ndarray, seed: int
+        self, start: Trained, dataset: Dataset, positions: np.ndarray, seed: int, seen: bool
     ) -> tuple[Weights, Examples]:
-        """The head's arrays for those training clips, and their vectors."""
+        """The head's arrays for those training clips, and their vectors.
+
+        `seen` says that the backbone may have been trained on them.
+        """
         model = Recogniser(start.spec)
         positions = np.random.default_rng(seed).permutation(positions)
         batches, first = self.maps(start, dataset, positions, "encoding"), []
@@ -47,5 +50,7 @@ class RidgeClassification(FisherClassification):
         encoded = self.encoded(start.spec, start.weights | weights, itertools.chain(first, batches))
         vectors = np.concatenate(list(encoded))
         about = dataset.ids[positions], dataset.labels[positions], dataset.groups[positions]
-        head, *calibration = hosts.by_leader(solved, vectors, *about[1:], len(dataset.classes))
+        head, *calibration = hosts.by_leader(
+            solved, vectors, *about[1:], len(dataset.classes), seen
+        )
         return weights | head, Examples(*about, vectors, *calibration)

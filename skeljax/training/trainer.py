@@ -50,7 +50,7 @@ class Solver(Protocol):
     def describe(self, model: Recogniser, clips: int) -> str: ...
 
     def solve(
-        self, start: Trained, dataset: Dataset, positions: np.ndarray, seed: int
+        self, start: Trained, dataset: Dataset, positions: np.ndarray, seed: int, seen: bool
     ) -> tuple[Weights, Examples]: ...
 
 
@@ -198,7 +198,8 @@ class Trainer:
     def _solve_run(self, run: Run, parent: Trained | None) -> Trained:
         solver, model, _ = self.solvers[run.name]
         start = Trained(model.spec, carry_over(parent, model)[0] if parent else weights_of(model))
-        weights, examples = solver.solve(start, self.dataset, self.shown, self.recipe.seed)
+        seen = parent is not None and set(model.spec.classes) <= set(parent.spec.classes)
+        weights, examples = solver.solve(start, self.dataset, self.shown, self.recipe.seed, seen)
         hosts.by_leader(examples.save, self.workdir.run(run.name).path)
         return Trained(model.spec, jax.tree.map(np.asarray, start.weights | weights))
 

@@ -46,7 +46,7 @@ def test_new_people_are_familiar_although_retakes_are_nearly_alike(named):
 
     (x, labels, groups), new = people(0), people(2)[0]
     ridge = fit_ridge(x, labels, 4)
-    limit = familiarity.limit(ridge, x, labels, groups if named else np.full(800, ""))
+    limit = familiarity.limit(x, labels, groups if named else np.full(800, ""), ridge)
     scores = (new @ ridge.kernel + ridge.bias) / ridge.temperature
     passed = familiarity.unfamiliarity(familiarity.distances(new, x), scores) <= limit
     assert 0.9 <= passed.mean() <= 0.99

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -192,6 +193,10 @@ def test_the_other_commands_accept_the_result(tmp_path, capsys):
     np.testing.assert_equal(runs["gcn"].weights, weights)
     np.testing.assert_equal(runs["tefv"].weights[kernel], weights[kernel])
     assert runs["tefv"].spec.inputs == first_model(run).spec.inputs
+
+    file = shutil.copy(tmp_path / "released.pt", tmp_path / "released_xsub.pt")
+    (frozen,) = trained("frozen", "transfer", f"start_from={file}", "inputs.frames=8").values()
+    np.testing.assert_equal(frozen.weights[kernel], weights[kernel])
 
     schedule = ("epochs=2", "batch_size=4", "warmup_epochs=0", "learning_rate=0.001")
     runs = trained("tuned", "stgcn", f"start_from={run}", *(f"schedule.{s}" for s in schedule))

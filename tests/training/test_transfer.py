@@ -135,6 +135,7 @@ def test_a_class_is_added_from_two_clips_and_stored(model, tmp_path):
     found = more.predict_many([clip(label, 200 + i) for i, label in enumerate(labels)])
     assert [each.label for each in found] == labels
     assert "new" not in model.classes and more.nearest(clip("new", 1))[0].id == "new/added1"
+    assert more.with_class("New ", [clip("new", 2)]).classes == more.classes
     with pytest.raises(UserError, match="already holds a model"):
         model.with_class("new", [clip("new", 0)], tmp_path / "more")
 
@@ -178,6 +179,9 @@ def test_tuning_moves_a_copy_and_fuses_it(origin, model, tmp_path):
         for each in runs.values()
     ]
     assert dict(zip(runs, kept, strict=True)) == {"frozen": True, "gcn": False, "tefv": False}
+    # Scores say little of unfamiliarity on clips that the backbone was trained on.
+    examples = skeljax.load(tmp_path).examples
+    assert examples["frozen"].temperature and examples["tefv"].temperature is None
     assert runs["gcn"].spec.retargeting == runs["frozen"].spec.retargeting
 
 
