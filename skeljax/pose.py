@@ -39,7 +39,9 @@ def _targets(sources: list[Path], output: Path) -> dict[Path, Path]:
     for source in sources:
         if not source.exists():
             raise UserError(f"{source}: no such file or folder.")
-        found = [f for f in find_files(unpacked(source)) if video.is_video(f.path)]
+        found = [f for f in find_files(unpacked(source)) if video.is_video(f.name)]
+        if zipped := next((file for file in found if file.member), None):
+            raise UserError(f"{zipped.path}: is an archive among other files. Give it by itself.")
         if not found:
             raise UserError(f"{source}: holds no video ({', '.join(video.ENDINGS)}).")
         for file in found:
@@ -61,7 +63,7 @@ def _save(path: Path, target: Path, reading: Reading, overwrite: bool) -> None:
     if len(lines) == 1:
         remark(path, "Nobody was found, so its file has no rows.")
     table = "".join(lines).encode()
-    if target.exists() and not overwrite and target.read_bytes() != table:
+    if target.is_file() and not overwrite and target.read_bytes() != table:
         raise UserError(f"{target}: exists, and holds something else. --overwrite replaces it.")
     files.write_bytes(target, table)
 

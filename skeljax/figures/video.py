@@ -3,11 +3,11 @@
 import dataclasses
 import functools
 import io
-import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -31,7 +31,7 @@ GIF_SIDE, GIF_PICTURES_PER_SECOND, GIF_PICTURES = 400, 15, 150  # a longer clip 
 Caption = Callable[[int], str]  # for a frame's number
 
 
-def no_caption(frame: int) -> str:
+def no_caption(frame: int, /) -> str:
     return ""
 
 
@@ -88,7 +88,7 @@ def _posed(video: Video, pieces: Iterable[Clip]) -> Iterator[tuple[int, Frame, C
     """Each frame's number, the frame, and where in which piece its poses are."""
     frames = enumerate(video.frames())
     for clip in pieces:
-        within = itertools.dropwhile(lambda pair, clip=clip: pair[0] < clip.start, frames)
+        within = (pair for pair in frames if pair[0] >= clip.start)
         for place, (number, frame) in zip(range(len(clip)), within, strict=False):
             yield number, frame, clip, place
 
@@ -96,8 +96,8 @@ def _posed(video: Video, pieces: Iterable[Clip]) -> Iterator[tuple[int, Frame, C
 def _drawn(frame: Frame, longest_side: int, clip: Clip, place: int, caption: str) -> Image.Image:
     picture = Image.fromarray(frame.picture(longest_side))
     pen, line = ImageDraw.Draw(picture), max(round(max(picture.size) / 200), 2)
-    seen = clip.joints[:, place].any(-1)
-    sure = seen if clip.confidence is None else clip.confidence[:, place] >= _UNSURE
+    seen: Any = clip.joints[:, place].any(-1)
+    sure: Any = seen if clip.confidence is None else clip.confidence[:, place] >= _UNSURE
     bodies = clip.joints[:, place] * np.divide(picture.size, frame.size)
     for person, joints in enumerate(bodies.tolist()):
         colour = _COLOURS[person % len(_COLOURS)]

@@ -18,6 +18,11 @@ ENDINGS = (
     ".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv",
     ".flv", ".3gp", ".ogv",
 )  # fmt: skip
+_VIDEO_FOLDER = re.compile(r"((raw|original|source)[-_ ]?)?videos?", re.IGNORECASE)
+_ADDED = re.compile(
+    r"(DLC.*|[-_. ](keypoints|landmarks|poses?|skeleton|json|predictions|analysis|labell?ed|drawn"
+    r"|rendered|annotated|mp4|mov|avi))+$"
+)
 
 
 def is_video(path: str | PurePath) -> bool:
@@ -79,23 +84,15 @@ def recording(frames: Iterable[Poses], fps: float, reading: Reading) -> Recordin
 def beside_poses(videos: Collection[str], poses: Collection[str]) -> set[str]:
     """The videos whose poses are there as well. Both are given as paths with slashes.
 
-    The name of either may go on, as in a.mp4 and aDLC_resnet.csv, or a_drawn.mp4 and a.csv. They
-    must be in one folder, unless that of the video is called videos or the like.
+    They have one name, but for what tools add to it, and one folder, but for any called videos.
+    Videos directly in such a folder may belong to poses anywhere.
     """
-    whole, begun = set(), set()
-    for name in map(PurePosixPath, poses):
-        for folder in (name.parent, None):
-            whole.add((folder, name.stem))
-            begun.update((folder, start) for start in _starts(name.stem))
-
-    def has_poses(name: PurePosixPath) -> bool:
-        folder = None if re.search("(?im)videos?(/|$)", str(name.parent)) else name.parent
-        starts = _starts(name.stem)
-        return (folder, name.stem) in begun or any((folder, start) in whole for start in starts)
-
-    return {name for name in videos if has_poses(PurePosixPath(name))}
+    known = {_clip_name(name) for name in poses}
+    known |= {((), stem) for _, stem in known}
+    return {name for name in videos if _clip_name(name) in known}
 
 
-def _starts(stem: str) -> list[str]:
-    """The name, and each part of it that a word follows."""
-    return [stem[: end.start()] for end in re.finditer(r"[-_. ](?=[^\W\d_])|DLC|$", stem)]
+def _clip_name(name: str) -> tuple[tuple[str, ...], str]:
+    path = PurePosixPath(name)
+    folders = tuple(part for part in path.parent.parts if not _VIDEO_FOLDER.fullmatch(part))
+    return folders, _ADDED.sub("", path.stem)

@@ -92,13 +92,14 @@ class Video:
 @contextlib.contextmanager
 def opened(path: Path, device_format: str | None = None) -> Iterator[Any]:
     """The video stream of a file, or of a device if its format is given."""
-    options = {} if device_format else {"format_whitelist": _CONTAINERS}
+    limit = {"max_pixels": str(MAX_PIXELS)}  # Opening a file already decodes some frames.
+    options = {} if device_format else {"format_whitelist": _CONTAINERS, **limit}
     name = str(path.absolute())  # which FFmpeg cannot take for an address
     with _as_damage(), pyav().open(name, "r", device_format, options) as container:
         stream = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise UserError("holds no video that can be decoded.")
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        stream.codec_context.options = limit
         yield stream
 
 
@@ -152,7 +153,7 @@ def steady(frames: Iterable[tuple[float, Frame]], fps: float) -> Iterator[Frame]
 
 def _timestamps(stream: Any) -> tuple[np.ndarray, float]:
     """The sorted times of the video's frames, and when the last of the file's streams ends."""
-    times, end = [], 0.0
+    times, end, before = [], 0.0, -np.inf
     for packet in stream.container.demux():
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is None or packet.is_discard:
@@ -160,6 +161,13 @@ def _timestamps(stream: Any) -> tuple[np.ndarray, float]:
         end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index == stream.index:
             times.append(float(stamp * packet.time_base))
+            now = before if packet.dts is None else float(packet.dts * packet.time_base)
+            if now < before - 1:
+                raise UserError(
+                    f"its clock starts again after {before - times[0]:.1f} seconds, as when files "
+                    "are simply joined. Give the parts, or join them with a video editor."
+                )
+            before = now
     if not times:
         raise UserError("is damaged: it holds no frame.")
     return np.unique(times), end

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def _heading(joints: Sequence[str], reading: Reading) -> str:
 
 def _rows(clip: Clip, with_person: bool) -> Iterator[str]:
     """A frame with nobody has a row without a pose."""
-    seen = clip.joints.any(-1, keepdims=True)
+    seen: Any = clip.joints.any(-1, keepdims=True)
     confidence = seen if clip.confidence is None else clip.confidence[..., None]
     # NumPy writes the fewest digits that give the same float32 back.
     cells = np.where(seen, np.concatenate([clip.joints, confidence], -1).astype(str), "")

@@ -105,6 +105,8 @@ def test_a_camera_gives_a_files_windows_as_they_come_and_stores_nothing(model, t
     live = model.windows(Camera(path), check=False)
     assert next(live).end == 16 and len(Squares.pictures) < 24
     live.close()
+    with pytest.raises(UserError, match="there is no camera or video at"):
+        next(model.windows(Camera(tmp_path / "video0")))
     predict.main(["--model=m", "--json", "--no-check", "--stride=8", f"--camera={path}"])
     assert not list(tmp_path.glob("data/skeljax/poses/*"))
     printed, windows = rows(capsys), list(model.windows(path, stride=8, check=False))

@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from skeljax.data.video import decoding
 from skeljax.data.video.decoding import Video
 from skeljax.errors import UserError
 from tests import videos
@@ -77,6 +78,19 @@ def test_other_files_and_playlists_are_refused(tmp_path, content):
     (tmp_path / "b.mp4").write_bytes(content)
     with pytest.raises(UserError, match="is not a video"):
         Video.open(tmp_path / "b.mp4")
+
+
+def test_joined_files_do_not_lose_their_second_part_in_silence(tmp_path):
+    path = videos.write(tmp_path / "a.mts", videos.walk(60))
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(UserError, match=r"clock starts again after 1\.9 seconds"):
+        Video.open(path)
+
+
+def test_pictures_beyond_the_limit_are_not_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 10_000)
+    with pytest.raises(UserError):
+        places(videos.write(tmp_path / "a.mp4", videos.walk(2)))
 
 
 def test_timestamps_cannot_ask_for_endless_repeats(tmp_path):

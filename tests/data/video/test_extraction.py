@@ -123,8 +123,16 @@ def test_an_index_cuts_a_zipped_video_by_seconds(tmp_path):
 
 def test_videos_beside_their_poses_are_not_read_twice():
     poses = ["a/1.csv", "a/runDLC_resnet.csv", "a/x_keypoints", "a/anna.npy", "a/take_1.csv"]
-    twins = {"a/1.mp4", "a/1_drawn.mp4", "a/run.avi", "a/x.mp4", "raw_videos/a/anna.mov"}
+    twins = {
+        "a/1.mp4",
+        "a/1_drawn.mp4",
+        "a/run.avi",
+        "a/x.mp4",
+        "raw_videos/a/anna.mov",
+        "videos/1.avi",
+    }
     others = {"a/10.mp4", "a/1_2.mp4", "a/annabel.mp4", "b/1.mp4", "a/take.mp4", "videos/2.mp4"}
+    others |= {"b/videos/1.mp4", "play video/1.mp4", "a/anna_fast.mp4"}
     assert video.beside_poses(twins | others, poses) == twins
 
 
