@@ -117,9 +117,6 @@ def _parse(argv: cli.Arguments) -> argparse.Namespace:
     arguments.segments |= arguments.summary
     if bool(arguments.files) == bool(arguments.camera):
         options.error("give either FILE or --camera")
-    for name in ["smoothing"] if arguments.camera else SLIDING:
-        if getattr(arguments, name) is not None and not arguments.segments:
-            raise UserError(f"--{name.replace('_', '-')} needs --segments.")
     return arguments
 
 
@@ -174,13 +171,16 @@ def main(argv: cli.Arguments = None) -> None:
     model = load_model(arguments.model, **given(arguments, "columns", *VIDEO))
     if given(arguments, *VIDEO) and not (arguments.camera or any(map(is_video, arguments.files))):
         remark(arguments.files[0], "No file is a video, so the options for videos do nothing.")
+    arguments.segments |= bool(model.conformer.spec.segmentation and not arguments.camera)
+    for name in ["smoothing"] if arguments.camera else SLIDING:
+        if getattr(arguments, name) is not None and not arguments.segments:
+            raise UserError(f"--{name.replace('_', '-')} needs --segments.")
     # A mistake in the options is reported once, and not for each file.
     sliding = model.stream(**given(arguments, *CONVENTIONS, *SLIDING)).sliding
     if arguments.people is not None and not sliding.per_person:
         raise UserError("--people needs --per-person.")
     if arguments.pose_people and sliding.per_person:
         raise UserError("Each person is labelled, so give --people in place of --pose-people.")
-    arguments.segments |= bool(model.conformer.spec.segmentation and not arguments.camera)
 
     style = "json" if arguments.json else "csv" if arguments.csv else "table"
     printer = Printer(style, heading=arguments.segments or bool(arguments.camera))
