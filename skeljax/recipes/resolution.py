@@ -267,7 +267,9 @@ class _Reader:
     def schedule(self, group: str, run: str) -> Schedule:
         """Another optimiser than the preset's brings what suits it, unless that is given too."""
         schedule, given = self.group(group, run), self.config.file | self.config.overrides
-        if schedule.optimiser == self.config.preset[f"{group}.optimiser"]:
+        if self.config.file.get(f"{group}.optimiser", schedule.optimiser) != schedule.optimiser:
+            given = self.config.overrides  # The file's rate and decay were for its own optimiser.
+        elif schedule.optimiser == self.config.preset[f"{group}.optimiser"]:
             return schedule
         suited = SUITED_TO.get(schedule.optimiser, SUITED_TO["sgd"] | {"learning_rate": 1e-3})
         # Heads and tuning have short runs, with a decay and a warm-up of their own.
