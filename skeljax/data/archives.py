@@ -5,13 +5,12 @@ import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
 
+from skeljax.data import growth
 from skeljax.data.locking import locked
 from skeljax.data.prepared import data_root
 from skeljax.data.sources import ZIP_ERRORS, SourceFile, find_files
-from skeljax.errors import UserError
+from skeljax.errors import UserError, errors_at
 
-MAX_GROWTH = 200  # tables of poses shrink far less than this
-_SMALL = 1 << 26  # bytes that are unpacked however much they had shrunk
 _NOTES = (".md", ".txt", ".pdf")
 
 
@@ -41,11 +40,9 @@ def _unpack(archive: Path, members: list[SourceFile], folder: Path) -> None:
     size = sum(file.size for file in members)
     if not members:
         raise UserError(f"{archive}: holds no file to read.")
-    if size > max(_SMALL, MAX_GROWTH * archive.stat().st_size):
-        raise UserError(
-            f"{archive}: would unpack to {size:,} bytes, over {MAX_GROWTH} times its size. If that "
-            "is right, unpack it yourself."
-        )
+    with errors_at(archive):
+        remedy = "If that is right, unpack it yourself."
+        growth.refuse_growth(archive.stat().st_size, size, growth.ZIPPED, remedy)
     # The lock's holder owns this folder, and so clears away what a killed job left in it.
     scratch = folder.with_name("incomplete")
     shutil.rmtree(scratch, ignore_errors=True)

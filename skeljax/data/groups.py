@@ -18,7 +18,7 @@ PEOPLE = (
 _MARK = (
     r"(?:[hvxy]|lr)?flip(?:ped|lr)?|mirror(?:ed)?|aug(?:ment(?:ed|ation)?)?|copy|dup(?:licate)?"
     r"|rot(?:ated?)?|nois[ey]|jitter(?:ed)?|scaled?|shift(?:ed)?|zoom(?:ed)?|crop(?:ped)?"
-    r"|reversed|orig(?:inal)?"
+    r"|reversed|orig(?:inal)?|filtered|smoothed|interpolated|cleaned|normali[sz]ed"
 )
 COPY_MARK = re.compile(rf"({_MARK})s?\d*", re.IGNORECASE)
 _PERSON_IN_NAME = (

@@ -3,12 +3,13 @@
 import collections
 import math
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from skeljax.data import growth
 from skeljax.errors import UserError
 
 
@@ -29,11 +30,31 @@ def load(
         unpickler.admitted = {**_ADMITTED, **(admitted or {})}
         if persistent_load:
             unpickler.persistent_load = persistent_load  # type: ignore[method-assign,assignment]
-        return unpickler.load()
+            return unpickler.load()  # Its arrays are stored beside it.
+        content = unpickler.load()
+        remedy = "It holds the same lists or arrays over and over."
+        growth.refuse_growth(file.tell(), _written_out(content, {}), growth.ZIPPED, remedy)
+        return content
     except UserError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
         raise UserError(f"cannot be read as a pickle ({error!r:.100}).") from error
+
+
+def _written_out(value: Any, known: dict[int, int]) -> int:
+    """Its bytes if nothing in it were shared, as when a nest of lists becomes an array."""
+    parts: Iterable[Any]
+    if isinstance(value, np.ndarray):
+        if not value.dtype.hasobject:
+            return value.nbytes
+        parts = value.flat
+    elif isinstance(value, list | tuple | dict):
+        parts = value.values() if isinstance(value, dict) else value
+    else:
+        return 0
+    if id(value) not in known:
+        known[id(value)] = sum(8 + _written_out(part, known) for part in parts)
+    return known[id(value)]
 
 
 class _Type:

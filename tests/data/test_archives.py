@@ -2,7 +2,7 @@ import zipfile
 
 import pytest
 
-from skeljax.data import archives
+from skeljax.data import archives, growth
 from skeljax.errors import UserError
 
 
@@ -40,6 +40,6 @@ def test_no_member_lands_outside(tmp_path):
 
 
 def test_an_archive_that_would_fill_the_disk_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "_SMALL", 1000)
+    monkeypatch.setattr(growth, "SMALL", 1000)
     with pytest.raises(UserError, match="would unpack to 1,000,000 bytes"):
         archives.unpacked(zipped(tmp_path / "a.zip", {"a.csv": "0" * 10**6}))

@@ -41,3 +41,9 @@ def test_a_copy_is_known_by_its_name(copy):
 )
 def test_other_names_are_not_copies(names):
     assert len(set(originals(names, ["left", "back flip"]))) == len(names)
+
+
+def test_deeplabcuts_filtered_results_are_copies():
+    names = ["a/m1DLC_1000.csv", "a/m1DLC_1000_filtered.csv", "a/m2DLC_1000.csv"]
+    first, second, third = originals(names, ["a"])
+    assert first == second != third

@@ -15,7 +15,7 @@ from skeljax.data.datasets.labelled import Labelled
 from skeljax.data.datasets.own_clips import ClipReader
 from skeljax.data.labels import name_key, natural, number_classes
 from skeljax.data.own_split import check_folds, own_split
-from skeljax.data.readers import formats, frame_folders
+from skeljax.data.readers import description, formats, frame_folders, sheets
 from skeljax.data.sources import SourceFile, find_files
 from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
@@ -97,11 +97,18 @@ def _find(
         archives = {file.name.removesuffix(f"/{file.member}") for file in everything if file.member}
         ignored |= dict.fromkeys(sorted(archives), "an archive, which must be unpacked to be read")
         version += repr(ignored)
+    paths = dict.fromkeys([*(Path(i.path) for i in indexes), *(clip.path for clip in clips)])
+    if expected is None:  # A model's names count only where they fit.
+        tables = (path for path in paths if path.suffix.lower() in sheets.ENDINGS)
+        description.refuse_unknown(reading.columns, tables)
     expected = expected or video.usual_skeleton([clip.path for clip in clips], reading)
     list_clips = partial(_listing, clips, ignored, reading, expected, only_scored)
-    uses = ["fps"] if any(clip.span.in_seconds and not clip.span.fps for clip in clips) else []
-    paths = dict.fromkeys([*(clip.path for clip in clips), *(Path(i.path) for i in indexes)])
-    if reading.columns and any(formats.takes_columns(path, reading) for path in paths):
+    timed = [clip.path for clip in clips if clip.span.in_seconds and not clip.span.fps]
+    uses = [] if all(map(video.is_video, timed)) else ["fps"]
+    described = dict.fromkeys(clip.path for clip in clips)
+    if "=" in reading.columns or (
+        reading.columns and any(formats.takes_columns(path, reading) for path in described)
+    ):
         uses.append("columns")
     if any(map(video.is_video, paths)):
         uses.append("video")

@@ -1,6 +1,7 @@
 """Which clips a user has, and their labels: from an index, or from a table's class column."""
 
 import collections
+import itertools
 import math
 import os
 import unicodedata
@@ -247,8 +248,9 @@ def open_labelled(
     return poses
 
 
-def _subject_column(table: Table, reading: Reading) -> int | None:
-    return table.column(*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
+def _subject_column(table: Table, reading: Reading, but: Sequence[str] = ()) -> int | None:
+    names = (*_SUBJECT, *_SUBJECT_TOO * reading.keep_copies_together)
+    return table.column(*(name for name in names if name not in but))
 
 
 def _rows_of_index(index: Path, table: Table, reading: Reading) -> Iterator[Labelled]:
@@ -281,12 +283,18 @@ def _located(index: Path, name: PurePosixPath) -> tuple[Path, str] | None:
 
 def _runs(path: Path, poses: PoseTable, reading: Reading, label: int | None) -> Iterator[Labelled]:
     table = poses.table
-    subject, take = _subject_column(table, reading), table.column(*_TAKE)
-    # A person column tells apart the bodies in a frame, and an image column the frames.
-    subject = None if subject == table.column(*PERSON) else subject
-    take = None if take == poses.clocks.image else take
-    for run in runs.runs(poses, [label, table.column(*_SIDE), subject, take]):
-        name, side, who, recording = run.cells
+    subject, take = _subject_column(table, reading, but=PERSON), table.column(*_TAKE)
+    take = None if take == poses.clocks.image else take  # which tells the frames apart
+    keys = [label, table.column(*_SIDE), take]
+    found = list(runs.runs(poses, [*keys, subject]))
+    if subject is None and (person := _subject_column(table, reading)) is not None:
+        # A person column tells apart the bodies of a clip, unless each clip and take has one.
+        by_person = list(itertools.islice(runs.runs(poses, [*keys, person]), len(found) + 1))
+        takes = {run.cells[2:] for run in by_person if run.cells[2]}
+        if len(by_person) == len(found) and len(takes) == len(dict(takes)):
+            found = by_person
+    for run in found:
+        name, side, recording, who = run.cells
         clip = Labelled(path, path.name, name, _side(path, side, run.first), _filled(who))
         place = f"lines {run.first} to {run.last}"
         yield clip._replace(row=place, lines=(run.first, run.last), take=recording)

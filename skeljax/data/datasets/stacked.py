@@ -20,7 +20,7 @@ from skeljax.errors import UserError, errors_at
 from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton
 
-_ROLES = {"x": "x", "y": "y", "labels": "y", "groups": "groups", "subjects": "groups"}
+_ROLES = ("x", "y", "labels", "groups", "subjects")
 _SIDE = "|".join(SIDES)
 _NAME = re.compile(rf"(?:({_SIDE})_?)?({'|'.join(_ROLES)})(?:_?({_SIDE}))?", re.IGNORECASE)
 
@@ -65,18 +65,27 @@ def _role(name: str) -> tuple[str, ...]:
     """("x", "train") for X_train, and nothing for a name that is no part of a dataset."""
     if not (match := _NAME.fullmatch(name)):
         return ()
-    return _ROLES[match[2].lower()], SIDES.get((match[1] or match[3] or "").lower(), "")
+    return match[2].lower(), SIDES.get((match[1] or match[3] or "").lower(), "")
 
 
 def listing(files: list[SourceFile], reading: Reading, expected: Skeleton | None) -> Listing:
     """Windows that overlap, as those cut from one recording do, are one group."""
     found = _arrays(files)
     sides = [side for role, side in found if role == "x"]
+    # Beside y, the array `labels` is often a list of the classes.
+    found = {("y", side): each for (role, side), each in found.items() if role == "labels"} | found
     if not sides or any(("y", side) not in found for side in sides):
-        held = ", ".join(array.name for array in found.values()) or "neither"
+        held = ", ".join(dict.fromkeys(array.name for array in found.values())) or "neither"
         raise UserError(f"{files[0]}: a dataset needs arrays X and y, and of those it has {held}.")
-    sides = [side for side in sides if side] or sides  # X beside X_train and X_test repeats them.
-    rows, labels, subjects = [], [], []
+    if "" in sides and len(sides) > 1:
+        if "train" not in sides:
+            raise UserError(
+                f"{found['x', ''].origin}: may or may not include the clips of the other side. "
+                "Call the training clips X_train, and their classes y_train."
+            )
+        sides.remove("")  # X beside X_train and X_test repeats them.
+    rows, labels = [], []
+    people: dict[str, list[str]] = {"subjects": [], "groups": []}
     for side in sides:
         x = found["x", side]
         if not 3 <= len(x.shape) <= 5 or 0 in x.shape:
@@ -86,12 +95,11 @@ def listing(files: list[SourceFile], reading: Reading, expected: Skeleton | None
             )
         rows += [(x, row, side) for row in range(x.shape[0])]
         labels += _names(found["y", side], x)
-        subjects += (
-            _names(found["groups", side], x) if ("groups", side) in found else [""] * x.shape[0]
-        )
+        for role, names in people.items():
+            names += _names(found[role, side], x) if (role, side) in found else [""] * x.shape[0]
     classes, numbers = number_classes(labels)
     overlaps = groups.overlapping(_frames(x, row) for x, row, _ in rows)
-    together = groups.connected(subjects, overlaps)
+    together = groups.connected(*sorted(people.values(), key=any, reverse=True), overlaps)
     entries = [
         Entry(
             f"{x.name}[{row}]",

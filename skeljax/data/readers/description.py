@@ -1,22 +1,24 @@
 """Headings for columns that have none: as the setting `columns` states them, or by their number.
 
 A description lists the columns in order, as in `time,25*xyzc`. Or it renames some headings, as in
-`Bild=frame,note=-`.
+`Bild=frame,note=-,hand_0_*=left_hand_*`.
 """
 
 import collections
+import contextlib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.data.readers.table import column_key
+from skeljax.data.readers.table import Table, column_key, without_unit
 from skeljax.data.readers.values import MAX_CONFIDENCE, dimensions_of
 from skeljax.errors import UserError
 from skeljax.settings import Reading
-from skeljax.skeleton import Skeleton, builtin_skeletons, load_skeleton
+from skeljax.skeleton import Skeleton, builtin_skeletons, joint_key, load_skeleton
 
 SETTING = "--config.reading.columns"
 MAX_COLUMNS = 100_000
@@ -68,8 +70,41 @@ def headings(description: str) -> tuple[str, ...]:
 
 
 def renamed(header: Sequence[str], description: str) -> list[str]:
+    if not (names := _renames(description)):
+        return list(header)
+    found = []
+    for cell in header:
+        old = _old_name(cell, names)
+        rest = joint_key(without_unit(cell)).removeprefix(old.removesuffix("*"))
+        found.append(names[old].replace("*", rest) if old in names else cell)
+    return found
+
+
+def refuse_unknown(description: str, tables: Iterable[Path]) -> None:
+    """Refuses to rename a heading that none of these tables has, as a mistyped one."""
     names = _renames(description)
-    return [names.get(column_key(cell), cell) for cell in header] if names else list(header)
+    unknown = set(names)
+
+    def is_last(cells: list[str]) -> bool:
+        unknown.difference_update(_old_name(cell, names) for cell in cells)
+        return not unknown
+
+    for path in tables:
+        if not unknown:
+            return
+        with contextlib.suppress(UserError):
+            Table(path, is_last, "")
+    if unknown:
+        raise UserError(
+            f"{SETTING} renames {min(unknown)!r:.40}, but no table has that heading. Correct it, "
+            "or leave it out."
+        )
+
+
+def _old_name(cell: str, names: Collection[str]) -> str:
+    """A heading as `_renames` would list it."""
+    starts = (old for old in names if old.endswith("*"))
+    return next((old for old in starts if joint_key(cell).startswith(old[:-1])), column_key(cell))
 
 
 @functools.lru_cache(maxsize=8)
@@ -79,7 +114,10 @@ def _renames(description: str) -> dict[str, str]:
     pairs = [item.split("=") for item in description.split(",")]
     if any(len(pair) != 2 or not pair[1].strip() for pair in pairs):
         raise UserError(f"{SETTING} either lists all the columns, or has OLD=NEW in every place.")
-    return {column_key(old): new.strip().removeprefix("-") for old, new in pairs}
+    return {
+        f"{joint_key(old)}_*" if "*" in old else column_key(old): new.strip().removeprefix("-")
+        for old, new in pairs
+    }
 
 
 def stated(width: int, reading: Reading, expected: Skeleton | None) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from skeljax.data.readers import deeplabcut, sleap
+from skeljax.data.readers import deeplabcut, hdf5_files, sleap
 from skeljax.data.readers.libraries import reading_as
 from skeljax.data.readers.recording import Detections, Recording
 from skeljax.errors import UserError
@@ -15,10 +15,8 @@ _KIND = "DeepLabCut's or SLEAP's HDF5"
 
 
 def read(path: Path, reading: Reading, expected: Skeleton | None) -> Recording:
-    import h5py
-
     with reading_as(_KIND):
-        file = h5py.File(path, "r", locking=False)  # It closes once the recording has been read.
+        file = hdf5_files.opened(path)  # It closes once the recording has been read.
         tables = [name for name in file if "pandas_type" in file[name].attrs]
         if len(tables) == 1:
             found = deeplabcut.read_hdf5(file[tables[0]], reading, expected)

@@ -11,6 +11,7 @@ from skeljax.settings import Reading
 from skeljax.skeleton import Skeleton, builtin_skeletons, joint_key, load_skeleton
 
 _SETTING = "--config.reading.skeleton"
+_NUMBERED_HAND = re.compile(r"(hand_?\d)_.+")
 _TOO_LONG = 1.3  # times the mean bone of the best tree
 
 
@@ -88,6 +89,12 @@ def by_name(
             return _part(given, places)
     if not own and (order := _numbered(names)):
         return by_count(len(names), reading, expected), order
+    if not own and (hand := next(filter(None, map(_NUMBERED_HAND.match, usual)), None)):
+        raise UserError(
+            f"does not say which hand {hand[1]} is, and MediaPipe numbers them as it finds them. "
+            f"If it is always the left, give '--config.reading.columns={hand[1]}_*=left_hand_*', "
+            f"and so for any other. {_SETTING}=mediapipe33 reads a pose without its hands."
+        )
     if given is not None and expected is None:
         absent = [joint for joint in given.joints if joint not in places]
         raise UserError(

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from skeljax.data import pickles
+from skeljax.data import growth, pickles
 from skeljax.data.readers.arrays import NPY_ERRORS
 from skeljax.data.sources import MAX_FILE_BYTES
 from skeljax.errors import UserError
@@ -17,8 +17,12 @@ _NPZ_ERRORS = (*NPY_ERRORS, OSError, RuntimeError, zipfile.BadZipFile, zlib.erro
 
 
 def names(path: Path) -> list[str]:
+    """Those of its arrays, unless they are far larger than the file."""
     try:
         with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            remedy = "If that is right, save it with numpy.savez."
+            growth.refuse_growth(path.stat().st_size, size, growth.ZIPPED, remedy)
             return [name.removesuffix(".npy") for name in archive.namelist()]
     except _NPZ_ERRORS as error:
         raise UserError(f"is not a whole .npz file ({error!s:.100}).") from error

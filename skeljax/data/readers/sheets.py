@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from skeljax.data import growth
+from skeljax.data.readers import workbooks
 from skeljax.data.readers.libraries import reading_as
 from skeljax.errors import UserError
 
@@ -14,6 +16,7 @@ TEXT = (".csv", ".tsv", ".txt", ".trc")
 TYPED = (".parquet", ".xlsx", ".xls", ".ods")  # whose numbers are stored as numbers
 ENDINGS = TEXT + TYPED
 MAX_LINE = 1 << 24  # characters
+_ROW_NUMBERS = "__index_level_0__"  # pandas' own, which it puts first and unnamed in CSV
 
 
 def chunks(path: Path, size: int) -> Iterator[str]:
@@ -52,29 +55,39 @@ def _parquet(path: Path, size: int) -> Iterator[str]:
     import pyarrow.csv
     import pyarrow.parquet
 
-    with reading_as("Parquet"), pyarrow.parquet.ParquetFile(path) as file:
-        names = [each.name for each in file.schema_arrow if not pyarrow.types.is_nested(each.type)]
-        yield _as_csv([names])
-        for batch in file.iter_batches(1 + size // (16 * len(names) + 1), columns=names):
-            text = io.BytesIO()
-            pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-            yield text.getvalue().decode()
+    def refuse(total: int) -> None:
+        remedy = "If that is right, save it as CSV."
+        growth.refuse_growth(path.stat().st_size, total, growth.ZIPPED, remedy)
+
+    with reading_as("Parquet"):
+        schema = pyarrow.parquet.read_schema(path)
+        names = [each.name for each in schema if not pyarrow.types.is_nested(each.type)]
+        names.sort(key=_ROW_NUMBERS.__ne__)
+        # As dictionaries, texts that many rows repeat can be measured before they are written out.
+        with pyarrow.parquet.ParquetFile(path, read_dictionary=names) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            refuse(sum(group.total_byte_size for group in groups))
+            refuse(total := 4 * file.metadata.num_rows * len(names))
+            yield _as_csv([["" if name == _ROW_NUMBERS else name for name in names]])
+            for batch in file.iter_batches(1 + size // (16 * len(names) + 1), columns=names):
+                refuse(total := total + sum(map(_text_bytes, batch.columns)))
+                text = io.BytesIO()
+                pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+                yield text.getvalue().decode()
+
+
+def _text_bytes(column: Any) -> int:
+    import pyarrow.compute
+
+    if not pyarrow.types.is_dictionary(column.type):
+        return 0
+    lengths = pyarrow.compute.binary_length(column.dictionary).take(column.indices)
+    return pyarrow.compute.sum(lengths, min_count=0).as_py()
 
 
 @functools.lru_cache(maxsize=1)
 def _workbook(path: Path, modified: int) -> str:
-    """Its one sheet with a table. Formulas give the values that were saved with them."""
-    from python_calamine import CalamineWorkbook
-
-    with reading_as("a workbook"), CalamineWorkbook.from_path(path) as book:
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-        sheets = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets[:1]
-        if len(sheets) > 1:
-            raise UserError(
-                f"has tables in the sheets {sheets[0].name!r} and {sheets[1].name!r}. Save each "
-                "in a file of its own."
-            )
-        return _as_csv(sheets[0].to_python(skip_empty_area=False))
+    return _as_csv(workbooks.rows(path))
 
 
 def _as_csv(rows: list[list[Any]]) -> str:

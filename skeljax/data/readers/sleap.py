@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skeljax.data.readers import hdf5_files
 from skeljax.data.readers.libraries import quietly, reading_as
 from skeljax.data.readers.recording import Detection, Detections, NobodyError, Recording
 from skeljax.errors import UserError
@@ -21,6 +22,7 @@ def read_labels(path: Path) -> Recording:
     with reading_as("SLEAP's .slp", "sleap"), quietly():
         import sleap_io
 
+        hdf5_files.opened(path).close()
         labels = sleap_io.load_slp(path.absolute(), open_videos=False)
         frames = sorted(labels.labeled_frames, key=lambda frame: frame.frame_idx)
         if len({id(frame.video) for frame in frames}) > 1 or len(labels.skeletons) > 1:

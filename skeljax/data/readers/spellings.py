@@ -13,7 +13,6 @@ PARTS = {
     **dict.fromkeys(("left_hand", "hand_left", "lefthand", "lhand", "l_hand", "lh"), "left_hand"),
     **dict.fromkeys(("right_hand", "hand_right", "righthand", "rhand", "r_hand"), "right_hand"),
     **{"rh": "right_hand", "left": "left_hand", "right": "right_hand", "face": "face"},
-    **{"hand_0": "left_hand", "hand0": "left_hand", "hand_1": "right_hand", "hand1": "right_hand"},
 }
 PART_SIZES = {"pose": 33, "left_hand": 21, "right_hand": 21}
 _NOUN = r"(?:landmarks?|lm|keypoints?|kpt?s?|joint(?:_type)?)"

@@ -130,3 +130,48 @@ def test_a_tables_rows_keep_their_labels(tmp_path):
     assert (first.recording.take, second.recording.lines) == ("a", (8, 13))
     assert second.frames.tolist() == list(range(10, 16))
     assert second.labels.tolist() == [""] * 4 + ["walk"] * 2
+
+
+def test_a_description_of_no_clip_of_an_index_is_refused(tmp_path):
+    for place in range(4):
+        saved(tmp_path / f"clips/{place}.csv", wide(CLIPS[place]))
+    rows = [(f"clips/{place}.csv", label, place % 2) for place, label in enumerate(LABELS)]
+    index = saved(tmp_path / "index.csv", csv_text([("file", "Geste", "Proband"), *rows]))
+    entries = check(index, columns="Geste=class,Proband=subject")
+    assert entries[0].group == entries[2].group != entries[1].group
+    with pytest.raises(UserError, match="renames 'probant', but no table has"):
+        listed(index, columns="Geste=class,Probant=subject")
+    saved(index, index.read_text().replace("Geste", "class"))
+    assert not custom.catalogue(index, Reading(columns="-,17*xyc"), 1).uses
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"), [("person", "{who}"), ("person,user", "0,{who}"), ("user", "{who}")]
+)
+def test_a_tables_subjects_are_kept_together(tmp_path, headings, cells):
+    rows = [
+        f"{cells.format(who=['ann', 'bob'][take % 2])},{LABELS[take]},{frame}"
+        for take in range(4)
+        for frame in range(6)
+    ]
+    text = wide(CLIPS.reshape(24, 17, 3), frames=rows).replace("frame", f"{headings},class,frame")
+    first, second, third, fourth = (e.group for e in check(saved(tmp_path / "a.csv", text)))
+    assert first == third != second == fourth
+
+
+def test_people_who_share_a_clip_are_not_its_subjects(tmp_path):
+    pairs = np.stack([CLIPS, CLIPS + np.float32([600, 0, 0])], 2).reshape(48, 17, 3)
+    rows = [f"{label},{frame},{who}" for label in LABELS for frame in range(6) for who in (0, 1)]
+    text = wide(pairs, frames=rows).replace("frame", "class,frame,person")
+    entries, labels = listed(saved(tmp_path / "a.csv", text))
+    assert labels == LABELS and all(len(e.read().joints) == 2 and not e.group for e in entries)
+
+
+def test_no_array_of_a_dataset_is_passed_over(tmp_path):
+    path = tmp_path / "all.npz"
+    np.savez(path, X=CLIPS, y=LABELS, labels=list("abcd"), subjects=[1, 1, 2, 3], groups=[*"abbc"])
+    first, second, third, fourth = (entry.group for entry in check(path))
+    assert first == second == third != fourth
+    np.savez(path, X=CLIPS, y=LABELS, X_test=CLIPS, y_test=LABELS)
+    with pytest.raises(UserError, match="Call the training clips X_train"):
+        listed(path)

@@ -83,9 +83,17 @@ def test_padding_and_ghosts_change_nothing(flawed, sound):
     [("pose_and_hands.csv", 54), ("holistic_long.csv", 75), ("holistic_long.parquet", 75)],
 )
 def test_holistic_is_the_body_and_its_hands(name, joints):
-    clip = read_clip(name, Reading())
+    clip = read_clip(name, Reading(columns="hand_0_*=left_hand_*"))
     assert len(clip.skeleton) == joints and clip.joints[:, :, 33:54].any(-1).all()
     np.testing.assert_allclose(clip.joints[:, :, :33], expected(name), atol=1e-4)
+
+
+def test_a_numbered_hand_has_the_side_that_it_is_given():
+    with pytest.raises(UserError, match="does not say which hand hand_0 is"):
+        read_clip("pose_and_hands.csv", Reading())
+    clip = read_clip("pose_and_hands.csv", Reading(columns="hand_0_*=right_hand_*"))
+    assert len(clip.skeleton) == 54
+    assert all(joint.startswith("right_") for joint in clip.skeleton.joints[33:])
 
 
 def test_frames_keep_their_numbers():
