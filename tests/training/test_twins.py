@@ -1,10 +1,12 @@
 import dataclasses
 
+from skeljax.settings.spec import Spec
 from skeljax.skeleton import Skeleton
+from skeljax.storage.run import RunDirectory
 from tests.training import small
 
 
-def test_a_begun_work_directory_keeps_its_mirror_twins(tmp_path):
+def test_a_begun_work_directory_keeps_its_mirror_twins(tmp_path, monkeypatch):
     data = small.dataset()
     usual = data.shape.skeleton
     joints = tuple(joint.replace("_", "") for joint in usual.joints)
@@ -12,11 +14,11 @@ def test_a_begun_work_directory_keeps_its_mirror_twins(tmp_path):
     today = Skeleton.from_tree("own", earlier.tree)
     assert earlier.mirror == tuple(range(15)) != today.mirror == usual.mirror
 
-    def trainer(workdir, skeleton):
+    def trainer(skeleton):
         shape = dataclasses.replace(data.shape, skeleton=skeleton)
-        changes = {"schedule.epochs": 1, "schedule.warmup_epochs": 0}
-        return small.trainer(workdir, changes, dataclasses.replace(data, shape=shape))
+        return small.trainer(tmp_path, data=dataclasses.replace(data, shape=shape))
 
-    trainer(tmp_path / "begun", earlier).train(["gcn"])
-    assert trainer(tmp_path / "begun", today).dataset.shape.skeleton.mirror == earlier.mirror
-    assert trainer(tmp_path / "new", today).dataset.shape.skeleton.mirror == today.mirror
+    stored = Spec(trainer(earlier).dataset.shape, data.classes)
+    assert trainer(today).dataset.shape.skeleton.mirror == today.mirror  # Nothing has trained.
+    monkeypatch.setattr(RunDirectory, "stored_spec", lambda _: stored)
+    assert trainer(today).dataset.shape.skeleton.mirror == earlier.mirror
