@@ -152,8 +152,9 @@ class Model:
         weights = {run: w for run, w in zip(self.runs, self.weights, strict=True) if run in new}
         if workdir is not None:
             stored.save(workdir, new, weights)
-        runs, kept = ({run: pair[side] for run, pair in new.items()} for side in (0, 1))
-        return Model(runs, list(weights.values()), self._dtype, kept)
+        runs = {run: model for run, (model, _) in new.items()}
+        examples = {run: kept for run, (_, kept) in new.items()}
+        return Model(runs, list(weights.values()), self._dtype, examples)
 
     def explain(self, clip: Any, skeleton: Layout = None, **conventions: Any) -> list[Reason]:
         """The parts and moments of `self.clip(clip)`, by how much the answer depends on them."""
