@@ -283,18 +283,20 @@ def _located(index: Path, name: PurePosixPath) -> tuple[Path, str] | None:
 
 def _runs(path: Path, poses: PoseTable, reading: Reading, label: int | None) -> Iterator[Labelled]:
     table = poses.table
-    subject, take = _subject_column(table, reading, but=PERSON), table.column(*_TAKE)
-    take = None if take == poses.clocks.image else take  # which tells the frames apart
-    keys = [label, table.column(*_SIDE), take]
+    subject = _subject_column(table, reading, but=PERSON)
+    # An image column tells the frames apart, and so may `sample` beside another column.
+    names = [name for name in _TAKE if table.column(name) not in (None, poses.clocks.image)]
+    takes = [table.column(name) for name in names if name == names[0] or "sample" not in name]
+    keys = [label, table.column(*_SIDE), *(takes or [None])]
     found = list(runs.runs(poses, [*keys, subject]))
     if subject is None and (person := _subject_column(table, reading)) is not None:
         # A person column tells apart the bodies of a clip, unless each clip and take has one.
         by_person = list(itertools.islice(runs.runs(poses, [*keys, person]), len(found) + 1))
-        takes = {run.cells[2:] for run in by_person if run.cells[2]}
-        if len(by_person) == len(found) and len(takes) == len(dict(takes)):
+        pairs = {(run.cells[2], run.cells[-1]) for run in by_person if run.cells[2]}
+        if len(by_person) == len(found) and len(pairs) == len(dict(pairs)):
             found = by_person
     for run in found:
-        name, side, recording, who = run.cells
+        name, side, recording, *_, who = run.cells
         clip = Labelled(path, path.name, name, _side(path, side, run.first), _filled(who))
         place = f"lines {run.first} to {run.last}"
         yield clip._replace(row=place, lines=(run.first, run.last), take=recording)
@@ -307,7 +309,8 @@ def _clips_in(path: Path, poses: PoseTable, reading: Reading) -> list[Labelled]:
     if 2 * sum(clip.lines[0] == clip.lines[1] for clip in clips if clip.lines) > len(clips):
         raise UserError(
             "most of its rows differ from the next in class or recording, so they are still poses "
-            "or have been shuffled. An action needs the consecutive frames of a clip."
+            "or have been shuffled. An action needs the consecutive frames of a clip. If a column "
+            f"such as sequence only counts rows, skip it with {description.SETTING}=sequence=-."
         )
     return clips
 

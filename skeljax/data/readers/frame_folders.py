@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from skeljax.data import growth
 from skeljax.data.readers import arrays, openpose, yolo
 from skeljax.data.readers.recording import MAX_FRAMES, frame_numbers
 from skeljax.errors import UserError, errors_at
@@ -57,7 +58,11 @@ def stacked(frames: list[tuple[int, Path]]) -> tuple[np.ndarray, int, int]:
     whole = None
     for place, (path, array) in zip(places, _arrays(frames), strict=True):
         if array.size:
-            whole = np.zeros((places[-1] + 1, *array.shape)) if whole is None else whole
+            if whole is None:
+                size = 8 * array.size * int(places[-1] + 1)
+                remedy = "Most of the frames between its files' numbers are missing."
+                growth.refuse_growth(array.nbytes * len(frames), size, growth.SPARSE, remedy)
+                whole = np.zeros((places[-1] + 1, *array.shape))
             if array.shape != whole.shape[1:]:
                 raise UserError(
                     f"{path.name} has the shape {array.shape}, among frames of {whole.shape[1:]}."

@@ -175,3 +175,10 @@ def test_no_array_of_a_dataset_is_passed_over(tmp_path):
     np.savez(path, X=CLIPS, y=LABELS, X_test=CLIPS, y_test=LABELS)
     with pytest.raises(UserError, match="Call the training clips X_train"):
         listed(path)
+
+
+def test_the_takes_of_one_video_are_clips_that_stay_together(tmp_path):
+    rows = [f"v{n // 12},{n // 6},{n},{LABELS[n // 6]}" for n in range(24)]
+    text = wide(CLIPS.reshape(24, 17, 3), frames=rows).replace("frame", "video,take,sample,class")
+    first, second, third, fourth = (e.group for e in check(saved(tmp_path / "a.csv", text)))
+    assert first == second != third == fourth

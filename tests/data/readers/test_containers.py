@@ -119,6 +119,9 @@ def test_hdf5_must_hold_its_data(tmp_path, name):
 def test_arrays_that_expand_hugely_are_refused(tmp_path):
     nest = [[[[1.0] * 3] * 1000] * 1000] * 1000
     refused(saved(tmp_path / "a.pkl", pickle.dumps({"keypoint": nest})), GROWS)
+    for frame in (0, 1, 99_999):
+        saved(tmp_path / f"frames/{frame}.npy", np.ones(1662))
+    refused(tmp_path / "frames", GROWS)
     np.savez_compressed(tmp_path / "a.npz", X=np.zeros((100, 2000, 17, 3)), y=np.zeros(100))
     with pytest.raises(UserError, match=GROWS):
         custom.catalogue(tmp_path / "a.npz", Reading(), 1)
