@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,6 +10,7 @@ from skeljax.core.clip import Clip
 from skeljax.data.conforming import Conventions
 from skeljax.data.readers import formats
 from skeljax.data.untrimmed.store import BLOCK
+from skeljax.data.video.camera import Camera
 from skeljax.errors import UserError, errors_at
 from skeljax.inference.frames import FrameStream, frame_segments
 from skeljax.inference.inputs import Reader
@@ -72,7 +73,8 @@ class FrameModel(Model):
 
     def _names(self, recording: Any, skeleton: Layout, sliding: Sliding) -> list[str]:
         """A file's own names for its bodies, if they are labelled apart and all can be followed."""
-        if not (sliding.per_person and isinstance(recording, str | Path)):
+        is_file = isinstance(recording, str | Path) and not isinstance(recording, Camera)
+        if not (sliding.per_person and is_file):
             return []
         with errors_at(recording):
             names = formats.individuals(Path(recording), *self._reader(skeleton))
@@ -82,7 +84,8 @@ class FrameModel(Model):
         reader = Reader(self.reading, self.shape.skeleton).with_skeleton(skeleton)
         return reader.reading, reader.expected
 
-    def probabilities(self, clips: Sequence[Any]) -> NoReturn:
+    def _batches(self, *_: Any) -> NoReturn:
+        """Everything that is asked of whole clips comes through here."""
         raise UserError(
             "This model labels every frame of a recording, and names no whole clip. Use "
             "`predict --segments`, or `model.segments`."

@@ -91,24 +91,28 @@ class Store:
     def save(self) -> None:
         skeleton = self.shape.skeleton
         shape = vars(self.shape) | {"skeleton": [skeleton.name, skeleton.tree]}
-        size = (self.folder / _FRAMES).stat().st_size
-        (self.folder / _INDEX).write_text(json.dumps(vars(self) | {"folder": size, "shape": shape}))
+        fields = vars(self) | {"shape": shape, "bytes": (self.folder / _FRAMES).stat().st_size}
+        del fields["folder"]
+        (self.folder / _INDEX).write_text(json.dumps(fields))
 
     @classmethod
     def load(cls, folder: Path) -> "Store | None":
         """None if the folder is absent, or is no longer whole."""
         try:
-            size, shape, classes, rows, notes, up, estimator = json.loads(
-                (folder / _INDEX).read_bytes()
-            ).values()
-            if size != (folder / _FRAMES).stat().st_size:
+            fields = json.loads((folder / _INDEX).read_bytes())
+            if fields.pop("bytes") != (folder / _FRAMES).stat().st_size:
                 return None
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, KeyError, ValueError):
             return None
-        shape = ClipShape(**shape | {"skeleton": Skeleton.from_tree(*shape["skeleton"])})
-        tracks = (Track(*row) for row in rows)
-        typed = (track._replace(events=[Event(*each) for each in track.events]) for track in tracks)
-        return cls(folder, shape, tuple(classes), tuple(typed), tuple(notes), up, estimator)
+        skeleton = Skeleton.from_tree(*fields["shape"]["skeleton"])
+        tracks = (Track(*row) for row in fields["tracks"])
+        typed = {
+            "shape": ClipShape(**fields["shape"] | {"skeleton": skeleton}),
+            "classes": tuple(fields["classes"]),
+            "notes": tuple(fields["notes"]),
+            "tracks": tuple(t._replace(events=[Event(*e) for e in t.events]) for t in tracks),
+        }
+        return cls(folder, **fields | typed)
 
 
 def open_store(corpus: Corpus, reading: Reading, background: Collection[str]) -> Store:
