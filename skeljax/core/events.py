@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool
 
 NO_ACTION = "no action"
+LOST = 8  # frames for which an action goes on while nobody is seen
 OVERLAPS = (10, 25, 50)  # per cent, of a found and a true action's union
 
 

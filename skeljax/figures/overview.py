@@ -62,6 +62,11 @@ def runs(page: Page, report: ReportData) -> None:
 
 def _network(run: Run) -> str:
     network = run.network
+    if run.task == "ridge":
+        of = run.parent or f"another model's {network.backbone}"
+        return (
+            f"A linear classifier on Fisher vectors, by body part, of the frozen features of {of}"
+        )
     if run.fisher:
         kind = "temporal Fisher vectors (TEFV)" if run.fisher.temporal else "classic Fisher vectors"
         if run.task == "fisher":
@@ -78,6 +83,8 @@ def _network(run: Run) -> str:
 def _training(run: Run, recipe: Recipe) -> str:
     if recipe.reuse and not run.parent:
         return "None; it was taken from another run"
+    if run.task == "ridge":
+        return "Solved in closed form"
     schedule = run.schedule
     start = ", from another run's weights" if recipe.start_from and not run.parent else ""
     return (

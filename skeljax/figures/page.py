@@ -15,7 +15,8 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #202124; background: white;
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #dadce0 }
 figure { margin: 1rem 0; overflow-x: auto }
 svg { max-width: 100%; min-width: 34rem; height: auto }
-table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto;
+        border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #e8eaed }
 th:first-child, td:first-child, .text th, .text td { text-align: left }
 th, .text td:first-child { white-space: nowrap }

@@ -148,7 +148,10 @@ def _classes(page: Page, report: ReportData) -> None:
         )
     ]
     fold = f"Show all {len(lines)} classes" if len(lines) > confusion.MOST_COUNTED else ""
-    page.table(["class", "number", "clips", "precision", "recall", "F1"], lines, fold)
+    lines.insert(0, ["class", "number", "clips", "precision", "recall", "F1"])
+    if len(scores.classes) <= confusion.MOST_NAMED:  # Only a larger matrix goes by the numbers.
+        lines = [[name, *rest] for name, _, *rest in lines]
+    page.table(lines[0], lines[1:], fold)
 
 
 def _confusion(page: Page, report: ReportData) -> None:

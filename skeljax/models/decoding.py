@@ -10,11 +10,10 @@ from jaxtyping import Bool, Float
 from scipy import ndimage
 
 from skeljax.core import events
-from skeljax.core.events import Event, Timeline
+from skeljax.core.events import LOST, Event, Timeline
 
 Probabilities = Float[np.ndarray, "*people T classes"]  # all zero where nobody is seen
 Active = Bool[np.ndarray, "*people T classes"]
-LOST = 8  # frames for which an action goes on while nobody is seen
 LONGEST = 24  # the greatest least duration, which bounds the delay
 # The candidates. Where validation cannot tell them apart, the earlier one is kept.
 _CHOICES = {

@@ -60,7 +60,7 @@ def evaluate(
         check_fits(model, dataset, str(workdir.run(name).path))
     if isinstance(dataset, Recordings):
         found = results.timelines_of(next(iter(models.values())), dataset)
-        summary = results.summarise_timelines(record.recipe, found, dataset.name, dataset.notes)
+        summary = hosts.by_leader(results.summarise_recordings, record.recipe, found, dataset)
         summary |= {"evaluated": origin} if output else {}
         hosts.by_leader(results.store_timelines, target, summary, found)
         return summary

@@ -1,6 +1,7 @@
 """The results of a recipe, as JSON and as text."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import flax
@@ -12,13 +13,13 @@ from skeljax.core import files, tables
 from skeljax.core.scores import Scores, fuse
 from skeljax.core.version import __version__
 from skeljax.data.dataset import Dataset
-from skeljax.data.new_clips import trained_on
+from skeljax.data.new_clips import some, trained_on
 from skeljax.data.untrimmed.dataset import Recordings
 from skeljax.runtime import hosts
 from skeljax.settings.recipe import Recipe
 from skeljax.settings.spec import Trained, digest
 from skeljax.storage.records import as_json
-from skeljax.storage.workdir import WorkDirectory
+from skeljax.storage.workdir import WorkDirectory, fused_runs
 from skeljax.tasks import passes, segmentation
 from skeljax.training import overview, segment_results
 from skeljax.training.segment_results import Timelines
@@ -33,7 +34,7 @@ def of_models(
         found = hosts.by_leader(Timelines.load, workdir.run(name).path)
         if not found or found.model != digest(model.weights):
             found = timelines_of(model, dataset)
-        summary = summarise_timelines(recipe, found, dataset.name, dataset.notes)
+        summary = hosts.by_leader(summarise_recordings, recipe, found, dataset)
         hosts.by_leader(store_timelines, workdir, summary, found)
         return summary
     unscored = {
@@ -48,6 +49,26 @@ def of_models(
 def timelines_of(model: Trained, dataset: Recordings) -> Timelines:
     """What a frame-wise model finds in the test recordings."""
     return Timelines(digest(model.weights), dataset.classes, segmentation.timelines(model, dataset))
+
+
+def known_to_origin(recipe: Recipe, dataset: Recordings) -> list[str]:
+    """The test recordings that the model which `start_from` names was trained on."""
+    if not (recipe.start_from and Path(recipe.start_from).is_dir()):
+        return []
+    origin = next(iter(fused_runs(recipe.start_from))).path.absolute().parent
+    known = WorkDirectory(origin).training_digests() or ()
+    return [*dict.fromkeys(t.recording for t in dataset.side("test") if t.digest in known)]
+
+
+def summarise_recordings(recipe: Recipe, found: Timelines, dataset: Recordings) -> dict[str, Any]:
+    """The results for the test side of a frame-wise model's own data."""
+    summary = summarise_timelines(recipe, found, dataset.name, dataset.notes)
+    if repeated := known_to_origin(recipe, dataset):
+        summary["trained_on"] = repeated
+        summary["notes"].append(
+            f"The model that it started from was trained on all or parts of {some(repeated)}."
+        )
+    return summary
 
 
 def summarise_timelines(

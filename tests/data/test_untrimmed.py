@@ -99,6 +99,9 @@ def test_a_label_column_may_differ_by_person(tmp_path):
     ]
     store = store_of(saved(tmp_path / "all.csv", "\n".join([f"{header},person,label", *rows])))
     assert [(t.person, t.events) for t in store.tracks] == [(0, [(5, 14, 0)]), (1, [(30, 39, 0)])]
+    by_person = "\n".join([f"{header},person,label", *rows[::2], *rows[1::2]])
+    with pytest.raises(UserError, match="sort the rows by frame"):
+        store_of(saved(tmp_path / "all.csv", by_person))
 
 
 @pytest.mark.parametrize(
@@ -139,17 +142,52 @@ def test_a_subject_stays_on_one_side_and_whole_recordings_choose_the_decoding(tm
     ]
 
 
-def test_a_lone_recording_is_split_in_time_and_no_stretch_crosses_the_cut(tmp_path):
-    data = recorded(tmp_path, 1)
-    assert [(t.id, t.side, t.events[-1]) for t in data.tracks] == [
-        ("take0.npy[0:160]", "train", (130, 150, 1)),
-        ("take0.npy[160:200]", "test", (10, 30, 0)),
-    ]
-    ((clips, labels),) = data.stretches([data.train[-1:]], 41)
-    middle = data.places[data.train[-1], 1]
-    expected = np.pad(motion(frames=200)[middle - 20 : 160], [(0, middle - 139), (0, 0), (0, 0)])
-    np.testing.assert_array_equal(clips.joints[0, 0], expected[..., :2])
-    assert np.flatnonzero(labels[0, :, 1]).tolist() == list(range(170 - middle))
+def test_a_lone_recording_of_one_class_after_another_trains_and_tests_each(tmp_path):
+    poses = motion(frames=1500)
+    saved(tmp_path / "take.npy", poses)
+    rows = [["take.npy", "abcde"[at // 300], at + 5, at + 25] for at in range(0, 1500, 30)]
+    index = saved(tmp_path / "index.csv", csv_text([["file", "label", "start", "end"], *rows]))
+    data = open_recordings("custom", index, IDLE, Reading(skeleton="coco17", repair=False))
+    rest = held_out(data.store, data.side("train"), 0.15, "validation", by_subject=False)
+    tracks = [*rest, *data.side("test")]
+    trained, watched, tested = (
+        np.bincount([e.label for t in tracks if t.side == side for e in t.events], minlength=5)
+        for side in ("train", "validation", "test")
+    )
+    assert trained.min() >= 5 and tested.min() >= 1 and 4 <= watched.sum() <= 8
+    assert sorted(t.first + e.start for t in tracks for e in t.events) == [row[2] for row in rows]
+    assert sum(track.frames for track in tracks) == 1500
+
+    # A stretch ends where its part does.
+    number, middle = data.places[data.test[-1]]
+    ((clips, labels),), track = data.stretches([data.test[-1:]], 101), data.tracks[number]
+    own = poses[int(track.first) :][: track.frames, :, :2], as_mask(track.events, track.frames, 5)
+    for got, whole in zip((clips.joints[0, 0], labels[0]), own, strict=True):
+        padded = np.pad(whole, [(50, 50), *[(0, 0)] * (whole.ndim - 1)])
+        np.testing.assert_array_equal(got, padded[middle : middle + 101])
+
+
+def test_named_animals_link_their_recordings_unless_every_file_has_those_names(tmp_path):
+    def subjects(pair):
+        rows = [["file", "label", "start", "end", "subject"]]
+        for take in range(4):
+            table = deeplabcut(np.stack([motion(seed=take), motion(at=700)]))
+            saved(tmp_path / f"{take}.csv", table.replace("mouse", pair(take)))
+            rows += [[f"{take}.csv", "light", 0, 1, "No focal subject"]]
+            rows += [[f"{take}.csv", "groom", 2, 4, f"{pair(take)}1"]]
+        corpus = find_corpus("custom", saved(tmp_path / "index.csv", csv_text(rows)), Reading())
+        assert all(source.labelled_slots == [0] for source in corpus.list_sources())
+        return [source.subject for source in corpus.list_sources()]
+
+    assert subjects(lambda take: "xy"[take % 2]) == ["x1", "y1", "x1", "y1"]
+    assert subjects(lambda take: "mouse") == [""] * 4
+
+
+def test_a_label_does_not_last_through_a_long_absence(tmp_path):
+    table = wide(POSES, frames=[*range(30), *range(33, 43), *range(300, 330)])
+    cells = ["wave" * (20 <= row < 50) for row in range(70)]
+    (track,) = store_of(saved(tmp_path / "all.csv", with_labels(table, cells))).tracks
+    assert track.events == [(20, 43, 0), (300, 310, 0)]
 
 
 def test_ten_times_the_frames_take_no_more_memory_to_prepare(tmp_path):

@@ -88,7 +88,7 @@ def test_the_page_holds_every_figure_and_names_stay_text(tmp_path, dataset, monk
     assert "From the run gcn to the fused model, top-1 changes by +25.0 points" in text
     assert "Top-1 rises in 1 of the 3 classes and falls in 0." in text
     assert "<td>15.0 to 85.0</td>" in text  # Wilson's interval for 2 of 4
-    assert "<td>2</td><td>1</td><td>50.0</td><td>100.0</td><td>66.7</td>" in text
+    assert "</td><td>1</td><td>50.0</td><td>100.0</td><td>66.7</td>" in text
     assert "learns 3 classes from 2 training clips" in text
     assert "The fusion of gcn, tefv, with equal weights" in text
     assert "Validation loss" in text
@@ -117,7 +117,7 @@ def test_a_clip_of_nobody_is_a_mistake_but_no_prediction(tmp_path, dataset):
     assert "Wrong answers: 1 of 4 clips." in text
     assert "nobody was found, such as d." in text
     assert "(nobody)" in text
-    assert "<td>1</td><td>2</td><td>100.0</td><td>50.0</td><td>66.7</td>" in text
+    assert "</td><td>2</td><td>100.0</td><td>50.0</td><td>66.7</td>" in text
     assert "Most confused pairs" not in text
 
 

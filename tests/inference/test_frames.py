@@ -131,7 +131,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
     found = rows("--segments")
-    assert rows() == found
+    assert rows() == rows("--threshold=0.5") == found
     assert [0, *(row["end"] for row in found)] == [*(row["start"] for row in found), 40]
     counts = {name: sum(row["label"] == name for row in found) for name in tiny.CLASSES}
     assert {row["label"]: row["count"] for row in rows("--summary")} == counts

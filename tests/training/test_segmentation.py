@@ -1,5 +1,6 @@
 """One small frame-wise model, of two animals whose behaviours overlap, from files to the report."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -15,6 +16,9 @@ from skeljax.recipes import repeats
 from skeljax.recipes.config import load_config
 from skeljax.recipes.planning import plan
 from skeljax.recipes.resolution import resolve
+from skeljax.storage.workdir import WorkDirectory
+from skeljax.training.evaluation import stored_dataset
+from skeljax.training.results import known_to_origin
 from tests.inference import tiny
 from tests.pose_files import csv_text, deeplabcut, motion, saved
 
@@ -26,7 +30,10 @@ SETTINGS = {
     "segmentation.stages": 1,
     "segmentation.lookahead": 8,
     "schedule.optimiser": "adam",
-    "schedule.epochs": 5,
+    "schedule.learning_rate": 0.01,
+    "schedule.weight_decay": 0,
+    "segmentation.speed": 1.5,
+    "schedule.epochs": 12,
     "schedule.norm_group": 0,
 }
 MOVED = {"<b>reach": [7, 9], "step": [14, 16]}  # the joints that each behaviour displaces
@@ -93,6 +100,15 @@ def test_a_training_recording_is_named_when_it_is_scored(trained, tmp_path):
     with pytest.raises(UserError, match="no class 'sleep'"):
         saved(index, "file,label,start,end\ntake1.csv,sleep,0,9")
         evaluation.evaluate_recordings(folder / "work", index, tmp_path, {})
+
+
+def test_test_recordings_that_the_first_model_was_trained_on_are_named(trained):
+    work = WorkDirectory(trained[0] / "work")
+    data, recipe = stored_dataset(work), work.record().recipe
+    tracks = tuple(track._replace(side="test") for track in data.tracks)
+    recipe = dataclasses.replace(recipe, start_from=str(work.path))
+    named = known_to_origin(recipe, dataclasses.replace(data, tracks=tracks))
+    assert named == ["take0.csv", "take1.csv", "take2.csv"]
 
 
 def test_a_model_of_clips_is_scored_with_windows(trained, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skeljax.core.clip import Clip
+from skeljax.core.events import LOST
 from skeljax.data.labels import is_missing
 from skeljax.data.readers import timeline
 from skeljax.data.readers.recording import spacing
@@ -70,10 +71,11 @@ class Span(NamedTuple):
 
 
 def runs_of(frames: np.ndarray, marked: np.ndarray) -> list[Span]:
-    """The runs of marked rows, from the frame number of every row."""
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
-    starts, ends = frames[edges[::2]], frames[edges[1::2] - 1] + spacing(frames)
-    return [*map(Span, starts.tolist(), ends.tolist())]
+    """The runs of marked rows, from the frame number of every row. A long gap ends a run."""
+    step = spacing(frames)
+    linked = marked[:-1] & marked[1:] & (np.diff(frames) <= (LOST + 1) * step)
+    starts, ends = frames[marked & ~np.r_[False, linked]], frames[marked & ~np.r_[linked, False]]
+    return [*map(Span, starts.tolist(), (ends + step).tolist())]
 
 
 class _Column(NamedTuple):

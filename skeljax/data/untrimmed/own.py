@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -82,9 +83,10 @@ def _in_index(
             row._replace(subject="") if name_key(row.subject) == _NOBODY else row
         )
     # The column that usually names a recording's performer may tell its bodies apart instead.
+    named = (row for own in by_file.values() for row in own if row.subject)
     names_bodies = not any(row.body for row in rows) and (
         any(len({name_key(row.subject) for row in own} - {""}) > 1 for own in by_file.values())
-        or _names_a_body(next(iter(by_file.values()))[0], reading, expected)
+        or any(_names_a_body(row, reading, expected) for row in itertools.islice(named, 1))
     )
     found = []
     for path, own in by_file.items():
@@ -102,7 +104,7 @@ def _in_index(
 
 def _names_a_body(row: Labelled, reading: Reading, expected: Skeleton | None) -> bool:
     """Whether the subject is one of the file's several bodies. A number could be either."""
-    if not row.subject or row.subject.isdecimal():
+    if row.subject.isdecimal():
         return False
     with errors_at(row.origin):
         names = formats.individuals(row.path, reading, expected)
@@ -116,6 +118,14 @@ def _in_tables(paths: Sequence[Path], reading: Reading, expected: Skeleton | Non
             (rows.recording, *_labels_in(rows))
             for rows in labelled.labelled_rows(path, reading, expected)
         ]
+        for (one, _, these), (other, _, those) in itertools.pairwise(recordings):
+            is_same = (one.take, one.subject, one.side) == (other.take, other.subject, other.side)
+            if is_same and set(these).isdisjoint(those):
+                raise UserError(
+                    f"{other.origin}: the frames start again with another person. If these people "
+                    "were recorded together, sort the rows by frame. If not, call their column "
+                    "subject."
+                )
         for row, labels, bodies in recordings:
             name = row.id if len(recordings) > 1 else composed(row.name)
             found.append(_Found(name, [row], labels, partial(reader.pieces, row), bodies.copy))
@@ -138,11 +148,9 @@ def _labels_in(rows: LabelledRows) -> tuple[list[Label], list[str]]:
 
 
 def _sources(found: Sequence[_Found]) -> list[Source]:
-    rows = labelled.without_lone_subject([row for each in found for row in each.rows])
-    if len(sides := {bool(row.side): row for row in rows}) > 1:
+    if len(sides := {bool(row.side): row for each in found for row in each.rows}) > 1:
         raise UserError(f"{sides[False].origin}: has no split. Fill it in for all rows or none.")
-    pairs = zip(rows, labelled.groups(rows), strict=True)
-    subjects = {row.recording: name.removeprefix("subject ") for row, name in pairs if row.subject}
+    subjects = _subjects(found)
     people = {name_key(label.person) for each in found for label in each.labels} - {""}
     sources = []
     for each in found:
@@ -157,6 +165,21 @@ def _sources(found: Sequence[_Found]) -> list[Source]:
         with errors_at(first.path):
             sources.append(_with_people(source, each, people) if people else source)
     return sources
+
+
+def _subjects(found: Sequence[_Found]) -> dict[str, str]:
+    """One name for recordings that share somebody, whether as their subject or as a named body."""
+    rows = [
+        each.rows[0]._replace(subject=name)
+        for each in found
+        for name in sorted({r.subject for r in each.rows} - {""} or {x.person for x in each.labels})
+    ]
+    pairs = zip(rows, labelled.groups(rows), strict=True)
+    subjects = {row.recording: name.removeprefix("subject ") for row, name in pairs if row.subject}
+    # A lone subject, or names such as mouse1 that every file has, leave nobody to hold out.
+    most = max(collections.Counter(subjects.values()).values(), default=0)
+    are_stated = any(row.subject for each in found for row in each.rows)
+    return {} if most >= len(found) * (1 if are_stated else 0.8) else subjects
 
 
 def _with_people(source: Source, found: _Found, labelled_anywhere: set[str]) -> Source:

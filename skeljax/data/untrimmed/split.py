@@ -1,10 +1,12 @@
 """Which recordings are tested, and which choose the decoding. A lone one is split in time."""
 
+import collections
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from skeljax.core.events import NO_ACTION
+from skeljax.core.events import NO_ACTION, Event
 from skeljax.data import groups
 from skeljax.data.catalogue import Index
 from skeljax.data.labels import name_key
@@ -14,8 +16,9 @@ from skeljax.data.untrimmed.store import Store, Track
 from skeljax.errors import UserError
 from skeljax.settings import Reading
 
+PARTS = 20  # into which recordings are cut at least, where none can be held out whole
 _IN_TIME = (
-    "No subject or recording can be held out whole, so the end of each recording is tested. New "
+    "No subject or recording can be held out whole, so parts of the recordings are tested. New "
     "people may score lower."
 )
 
@@ -42,9 +45,7 @@ def with_sides(
     ]
     is_open = not folds and set(index.sides) <= {"", "train"}
     if is_open and not hold_out(index.labels, together, TEST_SHARE, fold).any():
-        if fold != 1:
-            raise UserError(f"is split in time, so there is no fold {fold}. Leave fold at 1.")
-        return with_ends(store, tracks, TEST_SHARE, "test"), [_IN_TIME], 1
+        return _by_parts(store, tracks, TEST_SHARE, "test", fold), [_IN_TIME], 0
     try:
         split = own_split(index, together, subjects, reading, fold, folds, fold)
     except UserError as error:
@@ -66,37 +67,61 @@ def held_out(
 ) -> list[Track]:
     """The training tracks, of which about `share` has moved to another side.
 
-    That is whole subjects or recordings, or else the end of each recording.
+    That is whole subjects or recordings, or else parts of the recordings.
     """
     index, owners = _segments(tracks, store.classes)
     held = hold_out(index.labels, index.groups if by_subject else index.ids, share, 0)
     if not held.any() or (not by_subject and held.mean() > 1.5 * share):
-        return with_ends(store, tracks, share, side)
+        return _by_parts(store, tracks, share, side)
     chosen = set(owners[held].tolist())
     return [track._replace(side=side) if i in chosen else track for i, track in enumerate(tracks)]
 
 
-def with_ends(store: Store, tracks: Sequence[Track], share: float, side: str) -> list[Track]:
-    """Cuts about `share` off the end of each recording, but never a class's first action.
+def _by_parts(
+    store: Store, tracks: Sequence[Track], share: float, side: str, seed: int = 0
+) -> list[Track]:
+    """Moves parts of the recordings to another side, with about `share` of each class's actions.
 
-    A cut that falls in an action moves to its end, if that is near.
+    The ends alone would not do, since people often record one class after another.
     """
-    cuts = {track.recording: round((1 - share) * track.frames) for track in tracks}
-    known = {e.label for t in tracks for e in t.events if e.start < cuts[t.recording]}
+    together = collections.defaultdict(list)  # the tracks of each person in the same frames
     for track in tracks:
-        for start, end, label in track.events:
-            is_cut = start < cuts[track.recording] and end < (1 - share / 2) * track.frames
-            if is_cut or label not in known:
-                known.add(label)
-                cuts[track.recording] = max(cuts[track.recording], end)
-    parts = []
-    for track in tracks:
-        if 0 < (cut := cuts[track.recording]) < track.frames:
-            rest = store.part(track, cut, track.frames)
-            parts += [store.part(track, 0, cut), rest._replace(side=side)]
-        else:
-            parts.append(track)
-    return parts
+        together[track.recording, track.first].append(track)
+    length = sum(own[0].frames for own in together.values()) / max(PARTS, 5 * len(store.classes))
+    edges = {key: _cuts(own, length) for key, own in together.items()}
+    pieces = [
+        (track, *frames)
+        for track in tracks
+        for frames in itertools.pairwise(edges[track.recording, track.first])
+    ]
+    parts = [store.part(*piece) for piece in pieces]
+    index, owners = _segments(parts, store.classes)
+    names = np.array([f"{part.recording} {part.first}" for part in parts])
+    held = np.isin(
+        np.arange(len(parts)), owners[hold_out(index.labels, names[owners], share, seed)]
+    )
+    moved: list[tuple[Track, int, int]] = []
+    for (track, start, end), is_held in zip(pieces, held, strict=True):
+        new = side if is_held else track.side
+        if start and moved[-1][0].side == new:  # It goes on from the part before.
+            start = moved.pop()[1]
+        moved.append((track._replace(side=new), start, end))
+    return [store.part(*each) for each in moved]
+
+
+def _cuts(tracks: Sequence[Track], length: float) -> list[int]:
+    """Frames about `length` apart that cut no action, with the first and the end."""
+    frames, reached, free = tracks[0].frames, 0, []
+    for start, end, _ in sorted([*(e for t in tracks for e in t.events), Event(frames, frames, 0)]):
+        if reached <= start:
+            count = max(round((start - reached) / length), 1)
+            free += np.linspace(reached, start, 2 * count + 1)[1::2].astype(int).tolist()
+        reached = max(reached, end)
+    cuts = [0]
+    for frame in free:
+        if cuts[-1] + 0.75 * length <= frame <= frames - length / 2:
+            cuts.append(frame)
+    return [*cuts, frames]
 
 
 def _segments(tracks: Sequence[Track], classes: Sequence[str]) -> tuple[Index, np.ndarray]:

@@ -79,6 +79,8 @@ class Store:
 
     def part(self, track: Track, start: int, end: int) -> Track:
         """Those frames of a track, as a track of their own."""
+        if end - start == track.frames:
+            return track
         first, last = (round(track.first + frame * track.step) for frame in (start, end))
         return track._replace(
             id=f"{track.id}[{first}:{last}]",
