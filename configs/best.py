@@ -1,4 +1,4 @@
-"""The most accurate recipe that we found on validation splits: three backbones, fused."""
+"""Three backbones, fused. scripts/choose_best.py measures what each adds on validation."""
 
 from ml_collections import ConfigDict
 
@@ -13,8 +13,7 @@ def get_config(choice: str = "") -> ConfigDict:
     config.streams = ("efficientgcn_b0:joint", "stgcnpp:joint", "ctrgcn:joint", "ctrgcn:bone")
     config.fusion = (2.0, 1.0, 1.0, 1.0)
     config.schedule.label_smoothing = 0.1
-    if config.size == "small":  # Its members were chosen and measured with this schedule.
-        config.schedule.update(optimiser="sgd", norm_group=0)
+    config.tefv = config.size == "small"  # where its heads take only seconds
     if config.dataset == "demo":
         config.schedule.update(epochs=12, warmup_epochs=2)
     return config

@@ -72,10 +72,12 @@ def with_class(
     labels = np.append(examples.labels, [label] * len(vectors))
     groups = np.append(examples.groups, [""] * len(vectors))
     vectors = np.concatenate([examples.vectors, vectors])
-    head, *calibration = solved(vectors, labels, groups, len(classes), not examples.temperature)
+    head, temperature, limit = solved(
+        vectors, labels, groups, len(classes), not examples.temperature
+    )
     return (
         Trained(dataclasses.replace(model.spec, classes=classes), model.weights | head),
-        Examples(ids, labels, groups, vectors, *calibration),
+        Examples(ids, labels, groups, vectors, temperature, limit),
     )
 
 

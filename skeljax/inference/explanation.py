@@ -36,8 +36,8 @@ def reasons(clip: Clip, probabilities: Callable[[Sequence[Clip]], np.ndarray]) -
     cells, resting = list(_cells(clip)), _resting(clip)
 
     def stilled(cell: Reason) -> Clip:
-        joints, place = clip.joints.copy(), np.ix_(cell.frames, cell.joints)
-        joints[:, *place] = resting[:, *place]
+        joints, (frames, part) = clip.joints.copy(), np.ix_(cell.frames, cell.joints)
+        joints[:, frames, part] = resting[:, frames, part]
         return dataclasses.replace(clip, joints=joints)
 
     rows = probabilities([clip, *map(stilled, cells)]).astype(float) + 1e-30

@@ -50,7 +50,7 @@ class RidgeClassification(FisherClassification):
         encoded = self.encoded(start.spec, start.weights | weights, itertools.chain(first, batches))
         vectors = np.concatenate(list(encoded))
         about = dataset.ids[positions], dataset.labels[positions], dataset.groups[positions]
-        head, *calibration = hosts.by_leader(
+        head, temperature, limit = hosts.by_leader(
             solved, vectors, *about[1:], len(dataset.classes), seen
         )
-        return weights | head, Examples(*about, vectors, *calibration)
+        return weights | head, Examples(*about, vectors, temperature, limit)

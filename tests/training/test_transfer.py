@@ -16,6 +16,7 @@ from skeljax.interchange.onnx_file import export
 from skeljax.models import scoring
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
+from skeljax.runtime.hardware import Hardware
 from skeljax.settings import Fisher, Inputs
 from skeljax.skeleton import load_skeleton
 from skeljax.storage.run import RunDirectory
@@ -75,7 +76,8 @@ def workdir(origin, tmp_path_factory):
         mock.patch.object(scoring.Mapper, "__call__", autospec=True, side_effect=maps) as mapped,
     ):
         fit(folder, origin)
-    assert mapped.call_count == 48 // 16  # The backbone sees each training clip once.
+    # The backbone sees each training clip once.
+    assert mapped.call_count == -(-48 // scoring.batch_size(Hardware.here()))
     return folder
 
 
