@@ -3,10 +3,11 @@
 import numpy as np
 from jaxtyping import Float
 
-from skeljax.fisher.ridge import Ridge
+from skeljax.fisher.ridge import Ridge, can_be_held_out
 
 PASSED = 0.95  # the share of new clips of known classes that are to be familiar
 RETAKES = 3  # without groups, so many of a clip's nearest may be by the same person
+ONE_PERSONS = 8  # fewer clips of a class than this may all be one person's
 _QUERIES, _REFITTED = 1024, 32  # These bound the time that the limit takes to find.
 
 
@@ -42,18 +43,29 @@ def limit(
     With `ridge`, the fit to these vectors, its scores count too.
     """
     queries = np.arange(len(vectors))[:: -(-len(vectors) // _QUERIES)]
-    away, scores = distances(vectors[queries], vectors), []
-    for query, row in zip(queries, away, strict=True):
-        alike, held = labels == labels[query], groups == groups[query]
-        row[query] = -np.inf
-        if not groups[query] or held[alike].all():
-            nearest = np.flatnonzero(alike)[np.argsort(row[alike])]
-            held = np.isin(np.arange(len(row)), nearest[: 1 + min(RETAKES, len(nearest) // 4)])
-        if ridge:
-            scores.append(ridge.without(np.flatnonzero(held)[np.argsort(row[held])[:_REFITTED]])[0])
-        row[held] = np.inf
-    values = unfamiliarity(away, np.array(scores) if ridge else None)
-    judged = np.bincount(labels)[labels[queries]] > 1
-    # Where each class has one clip, a held-out one is unknown. Then half of those are to pass.
-    found = np.quantile(values[judged], PASSED) if judged.any() else np.median(values)
-    return max(float(found), 1e-3)
+    away = distances(vectors[queries], vectors)
+    away[np.arange(len(queries)), queries] = -np.inf
+    alike, in_group = (each[queries, None] == each for each in (labels, groups))
+
+    def without(held_out: np.ndarray) -> np.ndarray:
+        """Each query's unfamiliarity, without its row of clips."""
+        left = np.where(held_out, np.inf, away)
+        if not ridge:
+            return unfamiliarity(left)
+        rows = zip(held_out, away, strict=True)
+        nearest = (np.flatnonzero(held)[np.argsort(row[held])[:_REFITTED]] for held, row in rows)
+        return unfamiliarity(left, np.array([ridge.without(clips)[0] for clips in nearest]))
+
+    for query, row, own, held in zip(queries, away, alike, in_group, strict=True):
+        if not groups[query] or held[own].all():
+            nearest = np.flatnonzero(own)[np.argsort(row[own])]
+            held[:] = False
+            held[nearest[: 1 + min(RETAKES, len(nearest) // 4)]] = True
+    limits = [1e-3]
+    if (judged := can_be_held_out(labels)[queries]).any():
+        limits.append(np.quantile(without(in_group)[judged], PASSED))
+    counts = np.unique_counts(labels).counts
+    if np.median(counts) < ONE_PERSONS and len(counts) > 1:
+        # So few clips say little of other people. Half of an unknown class's may then pass.
+        limits.append(np.median(without(alike)))
+    return float(max(limits))

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 PENALTIES = np.geomspace(0.01, 10, 10)  # in units of the vectors' mean squared length, centred
 TEMPERATURES = np.geomspace(1, 300, 120)
-USUAL = 0.3, 12.0  # the penalty and the temperature where no class has a second clip
+USUAL = 0.3, 12.0  # the penalty and the temperature where most classes have one clip
 FEW = 16  # clips, below which a class's scores are raised
 
 
@@ -40,7 +40,7 @@ def fit_ridge(
     [0, 1]
     """
     counts, mean = np.bincount(labels, minlength=classes), vectors.mean(0)
-    centred, wanted = vectors - mean, np.eye(classes)[labels]
+    centred, wanted = vectors - mean, np.eye(classes, dtype=mean.dtype)[labels]
     prior = wanted.mean(0)
     basis, spread = _spectrum(centred)
     projected, squares = basis.T @ (wanted - prior), np.square(basis)
@@ -48,14 +48,14 @@ def fit_ridge(
 
     def residuals(penalty: float) -> tuple[np.ndarray, np.ndarray]:
         """Those of the fit to all clips, and of the fits that leave each one out."""
-        kept = spread / (spread + unit * penalty)
+        kept = (spread / (spread + unit * penalty)).astype(basis.dtype)  # or NumPy copies it
         left = wanted - prior - basis @ (kept[:, None] * projected)
         return left, left / (1 - 1 / len(vectors) - squares @ kept)[:, None]
 
     # A class of few clips has small scores, even for its own: they shrink like the root.
     few = np.clip(counts, 1, FEW)
     gain = np.sqrt(np.maximum(np.median(few[counts > 0]) / few, 1)) * (counts > 0)
-    judged = counts[labels] > 1  # A class's only clip cannot be predicted without itself.
+    judged = can_be_held_out(labels)
     penalty, temperature = USUAL
     if judged.any():
         penalty = min(PENALTIES, key=lambda each: np.square(residuals(each)[1][judged]).sum())
@@ -70,6 +70,12 @@ def fit_ridge(
     kernel = centred.T @ (left / (unit * penalty)).astype(centred.dtype)
     kernel, bias = (np.float32(temperature * gain * w) for w in (kernel, prior - mean @ kernel))
     return Ridge(kernel, bias, float(penalty), float(temperature), without)
+
+
+def can_be_held_out(labels: Int[np.ndarray, " N"]) -> Bool[np.ndarray, " N"]:
+    """The clips whose class has another, provided that half of the classes do."""
+    counts = np.bincount(labels)
+    return (counts[labels] > 1) & (2 * (counts > 1).sum() >= (counts > 0).sum())
 
 
 def _spectrum(x: Float[np.ndarray, "N F"]) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ from skeljax.core.clip import Clip
 from skeljax.skeleton.limbs import parts_of
 
 MOMENTS = 4  # the stretches of a clip that are tried apart
+NEGLIGIBLE = 0.1  # log-odds
 
 
 class Reason(NamedTuple):
@@ -49,20 +50,20 @@ def reasons(clip: Clip, probabilities: Callable[[Sequence[Clip]], np.ndarray]) -
 
 
 def emphasis(clip: Clip, found: Sequence[Reason]) -> Float[np.ndarray, "T V"]:
-    """From 1 for the joints and frames of the first reason, to 0 for those that do not help."""
+    """From 0 for joints and frames that do not help, up to 1 for those of a strong first reason."""
     weights = np.zeros(clip.joints.shape[1:3])
     for reason in found:
         weights[np.ix_(reason.frames, reason.joints)] = max(reason.weight, 0)
-    return weights / (weights.max() or 1)
+    return weights / max(weights.max(), 1)
 
 
 def describe(clip: Clip, found: Sequence[Reason], count: int = 3) -> str:
     """A line for each of the first reasons, with the file's frame numbers."""
     lines = []
-    for part, _, frames, weight in found[:count]:
+    for part, _, frames, weight in (r for r in found[:count] if r.weight >= NEGLIGIBLE):
         start, end = (clip.start + frame * clip.step for frame in (frames.start, frames.stop))
         lines.append(f"  {part}, frames {start:.0f} to {end:.0f}: log-odds {weight:+.1f}")
-    return "\n".join(lines)
+    return "\n".join(lines) or "  The answer depends on no single movement."
 
 
 def _cells(clip: Clip) -> Iterator[Reason]:

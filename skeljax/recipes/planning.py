@@ -68,6 +68,12 @@ def plan(
             "Transfer needs a model to start from. Give --config.start_from a work directory, a "
             "run in one, or a PyTorch checkpoint."
         )
+    with_epochs = [run for run in recipe.runs[bool(recipe.reuse) :] if run.task != "ridge"]
+    for name in ("keep_best", "validate_every"):
+        if getattr(recipe, name) and not with_epochs:
+            raise UserError(
+                f"The setting {name} would do nothing, since no run has epochs. Leave it out."
+            )
     hosts.by_leader(directory.check, recipe)  # before the data, which may take long to prepare
     source = None if callable(data) else data
     dataset = as_split(data(recipe) if callable(data) else open_for(recipe, source), recipe)

@@ -15,7 +15,7 @@ from skeljax.tasks.fisher import FisherClassification
 
 # The GMMs are fitted to the first clips of the one pass, whose maps are kept meanwhile.
 GMM_CLIPS, GMM_BYTES = 512, 2**28
-MOST_VALUES, LARGEST_SYSTEM = 2**30, 12_000
+MOST_VALUES, LARGEST_SYSTEM = 2**29, 12_000
 
 
 class RidgeClassification(FisherClassification):

@@ -54,6 +54,12 @@ def retargeted(spec: Spec, origin: Spec, name: str) -> Spec:
             "fine-tune it with configs/tefv.py, which learns new graphs."
         ) from error
     by_slot = getattr(class_of(find_backbone(spec.network.backbone)), "tells_slots_apart", False)
+    if by_slot and spec.shape.slots > origin.shape.slots:
+        raise UserError(
+            f"The clips have up to {spec.shape.slots} people, but the network of {name} takes "
+            f"{origin.shape.slots}. Give --config.reading.slots={origin.shape.slots} to use only "
+            "so many, or fine-tune it with configs/tefv.py."
+        )
     slots = (origin if by_slot else spec).shape.slots
     own, theirs = (dataclasses.replace(s, slots=slots) for s in (spec.shape, retargeting.shape))
     retargeting = dataclasses.replace(retargeting, shape=theirs)

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge, RidgeCV
 
 from skeljax.fisher import familiarity, fit_ridge
-from skeljax.fisher.ridge import PENALTIES
+from skeljax.fisher.ridge import PENALTIES, USUAL
 
 
 def clusters(count, width, seed=0, noise=2.0):
@@ -50,3 +50,15 @@ def test_new_people_are_familiar_although_retakes_are_nearly_alike(named):
     scores = (new @ ridge.kernel + ridge.bias) / ridge.temperature
     passed = familiarity.unfamiliarity(familiarity.distances(new, x), scores) <= limit
     assert 0.9 <= passed.mean() <= 0.99
+
+
+def test_retakes_of_one_class_do_not_decide_for_classes_of_one_clip():
+    x, labels = clusters(4, 50, noise=0.5)
+    more = np.concatenate([x, x[:1] + 0.01, x[:1] - 0.01]), np.append(labels, [0, 0])
+    limits = []
+    for vectors, classes in ((x, labels), more):
+        ridge = fit_ridge(vectors, classes, 4)
+        assert (ridge.penalty, ridge.temperature) == USUAL
+        limits.append(familiarity.limit(vectors, classes, np.full(len(classes), "")))
+    new = familiarity.distances(clusters(100, 50, 1, 0.5)[0], x).min(1)
+    assert new.max() < min(limits)

@@ -12,16 +12,18 @@ from PIL import Image
 import skeljax
 from skeljax.core.clip import Clip
 from skeljax.errors import UserError
+from skeljax.inference import explanation
 from skeljax.interchange.onnx_file import export
 from skeljax.models import scoring
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime.hardware import Hardware
-from skeljax.settings import Fisher, Inputs
+from skeljax.settings import Fisher, Inputs, Network
 from skeljax.skeleton import load_skeleton
 from skeljax.storage.run import RunDirectory
 from skeljax.storage.workdir import load_scores
 from skeljax.tasks import ridge
+from skeljax.training.transfer import retargeted
 from tests.checkpoint_files import random_weights
 from tests.gestures import run
 from tests.inference import tiny
@@ -107,7 +109,7 @@ def test_a_training_clip_is_its_own_nearest(model):
     assert first.distance < 1e-5 < second.distance
 
 
-def test_an_unknown_movement_is_unfamiliar_in_every_output(model, workdir, tmp_path, capsys):
+def test_an_unknown_movement_is_unfamiliar_to_predict_and_show(model, workdir, tmp_path, capsys):
     known = model.predict_many([clip(label, 100 + i) for i, label in enumerate(LABELS)])
     assert np.mean([each.familiar for each in known]) >= 0.9
     files = [tmp_path / "new.npy", tmp_path / "left.npy"]
@@ -205,7 +207,24 @@ def test_what_cannot_be_transferred_is_refused_before_anything_is_stored(origin,
         )
     with mock.patch.object(ridge, "LARGEST_SYSTEM", 47), pytest.raises(UserError, match="too much"):
         fit(tmp_path / "a", origin)
+    with pytest.raises(UserError, match="keep_best would do nothing"):
+        fit(tmp_path / "a", origin, {"keep_best": True})
     assert not (tmp_path / "a").exists()
+
+
+def test_a_network_that_has_no_slot_for_a_second_person_is_refused():
+    two = dataclasses.replace(tiny.trained().spec, network=Network("ctrgcn"))
+    one = dataclasses.replace(two, shape=dataclasses.replace(two.shape, slots=1))
+    assert retargeted(one, two, "run").shape.slots == 2
+    with pytest.raises(UserError, match="up to 2 people"):
+        retargeted(two, one, "run")
+
+
+def test_a_held_posture_has_no_reasons(model):
+    still = model.clip(CLIPS[0][[9] * 16])
+    reasons = model.explain(still)
+    assert "no single movement" in explanation.describe(still, reasons)
+    assert explanation.emphasis(still, reasons).max() < 0.1
 
 
 def recipe(choice, origin=None, **overrides):
