@@ -99,6 +99,16 @@ def remark_on(file: object, repairs: dict[str, int], notes: Sequence[str]) -> No
         remark(file, note)
 
 
+def announced(found: "Prediction") -> str:
+    """Prints a prediction, and gives it as a picture's title."""
+    from skeljax.figures.style import short
+
+    doubt = "unfamiliar" if found.familiar is False else ""
+    print(f"{printable(found.label)}\t{found.probability:.1%}\t{doubt}".rstrip())
+    share = f"{found.probability:.0%}, {doubt}".rstrip(", ")
+    return f"{short(found.label, 32 - len(doubt))} ({share})"
+
+
 def _parse(argv: cli.Arguments) -> argparse.Namespace:
     options = cli.parser("predict", __doc__)
     options.add_argument("files", nargs="*", type=Path, metavar="FILE", help="poses, or a video")

@@ -14,12 +14,12 @@ from skeljax import cli
 from skeljax.core import files
 from skeljax.core.clip import Clip
 from skeljax.errors import UserError, errors_at, require_choice
-from skeljax.inference.output import printable
 from skeljax.predict import (
     CONVENTIONS,
     VIDEO,
     add_conventions,
     add_video_options,
+    announced,
     frame_rate,
     given,
     load_model,
@@ -94,7 +94,6 @@ def _show_poses(arguments: argparse.Namespace) -> None:
     from skeljax.data.conforming import Conventions
     from skeljax.data.readers.formats import whole
     from skeljax.figures.animation import gif
-    from skeljax.figures.style import short
     from skeljax.figures.timeline import Bars
     from skeljax.inference import explanation
     from skeljax.inference.inputs import Reader
@@ -130,10 +129,7 @@ def _show_poses(arguments: argparse.Namespace) -> None:
             conformed = model.conformer.somebody(clip, stated)
         (found,), clip = model.predictions([conformed]), conformed.clip
         remark_on(arguments.file, found.repairs, found.notes)
-        doubt = "unfamiliar" if found.familiar is False else ""
-        share = f"{found.probability:.0%}, {doubt}".rstrip(", ")
-        title = f"{short(found.label, 32 - len(doubt))} ({share})"
-        print(f"{printable(found.label)}\t{found.probability:.1%}\t{doubt}".rstrip())
+        title = announced(found)
         if arguments.why:
             reasons = explanation.reasons(clip, model.probabilities)
             marks = explanation.emphasis(clip, reasons)

@@ -8,11 +8,9 @@ from skeljax import predict
 from skeljax.core import files
 from skeljax.errors import UserError
 from skeljax.figures import video as drawing
-from skeljax.figures.style import short
 from skeljax.figures.timeline import Bars
 from skeljax.inference.inputs import Reader
 from skeljax.inference.model import Model
-from skeljax.inference.output import printable
 from skeljax.settings import Reading
 
 
@@ -40,6 +38,8 @@ def _check(arguments: argparse.Namespace, path: Path, output: Path) -> None:
         raise UserError(f"--output={output}: that is the video itself. Choose another name.")
     if stated := predict.given(arguments, "dimensions", "fps", "columns"):
         raise UserError(f"A video is drawn flat, at its own rate. Leave out --{min(stated)}.")
+    if arguments.why:
+        raise UserError("--why draws on a pose file. Save the video's poses with `skeljax pose`.")
     stated = predict.given(arguments, *predict.CONVENTIONS[1:])
     if not arguments.model and (stated or arguments.segments):
         raise UserError(f"With a video, --{min(stated, default='segments')} needs --model.")
@@ -53,5 +53,5 @@ def _caption(model: Model, path: Path, arguments: argparse.Namespace) -> drawing
         return Bars.of(segments, model.classes).at
     found = model.predict(path, **stated)
     predict.remark_on(path, found.repairs, found.notes)
-    print(f"{printable(found.label)}\t{found.probability:.1%}")
-    return lambda _: f"{short(found.label, 32)} ({found.probability:.0%})"
+    title = predict.announced(found)
+    return lambda _: title
