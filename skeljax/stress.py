@@ -51,6 +51,8 @@ def main(argv: cli.Arguments = None) -> None:
     from skeljax.inference.robustness import Outcome, labelled_clips, outcomes
 
     model = load_model(arguments.model)
+    if model.conformer.spec.segmentation:
+        raise UserError(f"{arguments.model} labels frames, and `stress` is for a model of clips.")
     dataset = _dataset(model, arguments.model, arguments.source)
     clips, labels = labelled_clips(model, dataset, arguments.clips)
     if arguments.json:
