@@ -141,7 +141,7 @@ def _classes(page: Page, report: ReportData) -> None:
         "right when it names the class, and recall is how many of the class's clips it names "
         "rightly. F1 is their harmonic mean. A dash means that there is no such clip."
     )
-    lines = [
+    lines: list[list] = [
         [name, number, clips, *("–" if np.isnan(s) else f"{100 * s:.1f}" for s in shares)]
         for number, (name, clips, *shares) in enumerate(
             zip(scores.classes, *scores.by_class().values(), strict=True), 1

@@ -45,7 +45,7 @@ class Bars(NamedTuple):
         return ", ".join(self.classes[label] for label in dict.fromkeys(now)) or NO_ACTION
 
 
-def colour(label: int) -> tuple[float, ...]:
+def colour(label: int) -> tuple[float, float, float]:
     return _PALETTE[label % len(_PALETTE)]
 
 

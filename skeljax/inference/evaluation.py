@@ -57,7 +57,8 @@ def evaluate_recordings(
                 f"{source}: the model has no class {some([*map(repr, unknown)], 3)}. Its classes "
                 f"are {some([*map(repr, classes)], 30)}. Use those, or leave the others out."
             )
-        timelines, repeated, trained = [], [], workdir.training_digests() or set()
+        timelines: list[Timeline] = []
+        repeated, trained = [], workdir.training_digests() or set()
         with progress_bar("evaluation", len(sources)) as bar:
             for each in sources:
                 with errors_at(each.origin):

@@ -89,7 +89,8 @@ class FrameStream(Stream):
 
     def _conformed(self, block: Clip, index: int) -> Clip:
         """The block as the model takes it, with every body and frame in its place."""
-        clip, repairs, notes, misfit = self._labeller.nobody(len(block)), {}, self._notes, ""
+        clip, notes, misfit = self._labeller.nobody(len(block)), self._notes, ""
+        repairs: dict[str, int] = {}
         if self._conformer.repairs(self._stated):
             block, repairs = cleaning.repair(block, in_place=True)
         if block.joints.any():
@@ -106,7 +107,7 @@ class FrameStream(Stream):
     def _described(self, found: Labels) -> list[Window]:
         """The first row has every frame, and any other those from its first sight of somebody."""
         classes, frames = self._conformer.spec.classes, list[Window]()
-        shown, acting = found.probabilities.any(2), found.active.any(2)
+        shown, acting = (np.asarray(each.any(2)) for each in (found.probabilities, found.active))
         for place in range(shown.shape[1]):
             number = found.start + place
             start, end = self._number(number), self._number(number + 1)

@@ -79,7 +79,7 @@ def one_recording(model: Model) -> onnx.ModelProto:
         helper.make_node("Reshape", ["score_blocks", "score_shape"], ["scores"]),
         helper.make_node("Slice", ["scores", "beginning", "frames"], ["clip_probabilities"]),
     ]
-    shape = ["frames", len(spec.classes)]
+    shape: list[str | int] = ["frames", len(spec.classes)]
     output = helper.make_tensor_value_info("clip_probabilities", TensorProto.FLOAT, shape)
     initial = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
     declared.graph.CopyFrom(

@@ -56,7 +56,7 @@ class Decoding:
         return max(self.smoothing, LOST) + max(self.least) - 1 + self.gap
 
     def __call__(self, probabilities: Probabilities, overlapping: bool) -> Active:
-        seen = probabilities.any(-1, keepdims=True)
+        seen = np.asarray(probabilities.any(-1, keepdims=True))
         smooth = _mean(probabilities, seen, self.smoothing)
         if not seen.all():
             bridged = _closed(seen, LOST) * _mean(probabilities, seen, LOST)

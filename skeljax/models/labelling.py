@@ -141,8 +141,8 @@ class Labeller:
         if shown:
             rows, indices = zip(*shown, strict=True)
             scores[rows, indices] *= self._score([*shown.values()])[:, before : before + block]
-        scores = scores.reshape(len(scores), count * block, -1)
-        self._scores = np.concatenate([self._scores, scores], 1)
+        by_frame = scores.reshape(len(scores), count * block, -1)
+        self._scores = np.concatenate([self._scores, by_frame], 1)
         self._poses = [poses.take(frames=slice(count * block, None))]
         self._scored += count * block
 

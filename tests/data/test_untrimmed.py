@@ -120,6 +120,13 @@ def test_mistakes_are_named(tmp_path, labels, message):
         store_of(saved(tmp_path / "labels.csv", labels))
 
 
+def test_a_heading_that_no_table_has_cannot_be_renamed(tmp_path):
+    saved(tmp_path / "take.csv", wide(POSES))
+    index = saved(tmp_path / "index.csv", "file,label,start,end,Proband\ntake.csv,wave,0,9,ann")
+    with pytest.raises(UserError, match=r"(?i)probant"):
+        store_of(index, columns="Probant=subject")
+
+
 def recorded(folder, count, frames=200, subject=lambda take: ""):
     rows = [["file", "label", "start", "end", "subject"]]
     for take in range(count):

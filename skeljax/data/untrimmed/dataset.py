@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -25,7 +24,10 @@ class Stretches(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recordings(Dataset):
-    """`fetch` gives a block of frames at each place, and `stretches` longer ones with labels."""
+    """`fetch` gives a block of frames at each place, and `stretches` longer ones with labels.
+
+    In `labels`, an idle place has the number after the last class's.
+    """
 
     unit: ClassVar = "stretches"
 
@@ -47,12 +49,11 @@ class Recordings(Dataset):
         """So many frames around each place, at the usual rate."""
         shape = dataclasses.replace(self.shape, max_frames=frames)
         for batch in batches:
-            clips, labels = zip(
-                *(self._stretch(*self.places[i], frames) for i in batch), strict=True
-            )
+            clips, labels = zip(*(self._stretch(i, frames) for i in batch), strict=True)
             yield Stretches(shape.batch(clips), np.stack(labels))
 
-    def _stretch(self, number: int, middle: int, frames: int) -> tuple[Clip, np.ndarray]:
+    def _stretch(self, position: int, frames: int) -> tuple[Clip, np.ndarray]:
+        number, middle = self.places[position]
         track = self.tracks[number]
         pace = track.rate / self.fps if track.rate and self.fps else 1
         index = (np.arange(frames) * pace).astype(int)
@@ -64,7 +65,7 @@ class Recordings(Dataset):
 
 def focused(clip: Clip, person: int | None) -> Clip:
     """The bodies that are there. One person comes first, and then the others from the nearest."""
-    seen = clip.joints.any(-1)
+    seen = np.asarray(clip.joints.any(-1))
     present = np.flatnonzero(seen.any((1, 2)))
     if person is None:
         return clip.take(present)
@@ -131,10 +132,12 @@ def recordings(
 
 
 def _overlap(events: Sequence[Event]) -> bool:
-    """Each action is compared with the earlier one that lasts longest."""
-    lasting = itertools.accumulate(events, lambda one, other: max(one, other, key=lambda e: e.end))
-    return any(
-        min(one.end, other.end) - other.start
-        > max(SLIP * min(one.end - one.start, other.end - other.start), other.end > one.end)
-        for one, other in zip(lasting, events[1:], strict=False)
-    )
+    """Whether an action lies inside another, or shares more than a `SLIP` with it."""
+    earlier = Event(0, 0, 0)
+    for event in events:
+        shorter = min(earlier.end - earlier.start, event.end - event.start)
+        shared, is_inside = min(earlier.end, event.end) - event.start, event.end <= earlier.end
+        if is_inside or shared > max(SLIP * shorter, 1):
+            return True
+        earlier = event
+    return False

@@ -18,7 +18,7 @@ from skeljax.data.datasets.labelled import Labelled, LabelledRows
 from skeljax.data.datasets.own_clips import ClipReader
 from skeljax.data.datasets.spans import runs_of
 from skeljax.data.labels import composed, name_key, natural
-from skeljax.data.readers import formats
+from skeljax.data.readers import description, formats, sheets
 from skeljax.data.readers.headers import PoseTable
 from skeljax.data.sources import find_files
 from skeljax.data.untrimmed.sources import Corpus, Label, Source
@@ -61,6 +61,9 @@ def corpus(source: Path | None, reading: Reading, expected: Skeleton | None = No
         paths += dict.fromkeys(row.path for row in rows)
         files = [file for path in paths for file in find_files(path)]
     version = repr(load_skeleton(reading.skeleton).tree) if reading.skeleton else ""
+    if expected is None:
+        tables = (path for path in paths if path.suffix.lower() in sheets.ENDINGS)
+        description.refuse_unknown(reading.columns, tables)
     by_columns = reading.columns and any(formats.takes_columns(path, reading) for path in paths)
     uses = ["fps", *["columns"] * bool(by_columns)]
     if any(map(video.is_video, paths)):
@@ -119,8 +122,8 @@ def _in_tables(paths: Sequence[Path], reading: Reading, expected: Skeleton | Non
             for rows in labelled.labelled_rows(path, reading, expected)
         ]
         for (one, _, these), (other, _, those) in itertools.pairwise(recordings):
-            is_same = (one.take, one.subject, one.side) == (other.take, other.subject, other.side)
-            if is_same and set(these).isdisjoint(those):
+            is_same = (one.take, one.side) == (other.take, other.side)
+            if is_same and one.subject in (other.subject, *these) and set(these).isdisjoint(those):
                 raise UserError(
                     f"{other.origin}: the frames start again with another person. If these people "
                     "were recorded together, sort the rows by frame. If not, call their column "
