@@ -34,7 +34,7 @@ _LARGE = {
 }
 _IN_PLANE = {"augmentation.rotate": (0.0, 0.0, 0.2)}
 PRESETS: dict[str, dict[str, Any]] = {
-    "demo": _SMALL | {"schedule.epochs": 6, "head.epochs": 20},
+    "demo": _SMALL | {"schedule.epochs": 3, "head.epochs": 20},
     "ntu60_xsub": _LARGE,
     "ntu60_xview": _LARGE,
     "ntu120_xsub": _LARGE,
