@@ -10,8 +10,7 @@ def get_config(choice: str = "") -> ConfigDict:
     config = base_config("best", choice)
     if config.paper:
         raise UserError("configs/best.py follows no publication. Leave out `,paper`.")
-    config.streams = ("efficientgcn_b0:joint", "stgcnpp:joint", "ctrgcn:joint", "ctrgcn:bone")
-    config.fusion = (2.0, 1.0, 1.0, 1.0)
+    config.streams = ("efficientgcn_b0:joint", "stgcnpp:joint", "ctrgcn:joint")
     config.schedule.label_smoothing = 0.1
     config.tefv = config.size == "small"  # where its heads take only seconds
     if config.dataset == "demo":

@@ -68,7 +68,7 @@ def fit_ridge(
         return gain * (wanted[rows] - np.linalg.solve(np.eye(len(rows)) - hat, left[rows]))
 
     kernel = centred.T @ (left / (unit * penalty)).astype(centred.dtype)
-    kernel, bias = (np.float32(temperature * gain * w) for w in (kernel, prior - mean @ kernel))
+    kernel, bias = ((temperature * gain * w).astype("f4") for w in (kernel, prior - mean @ kernel))
     return Ridge(kernel, bias, float(penalty), float(temperature), without)
 
 
