@@ -1,4 +1,4 @@
-"""What `show` does with a video."""
+"""The command `show` on a video: it draws the skeleton and the prediction on the frames."""
 
 import argparse
 import dataclasses

@@ -1,4 +1,4 @@
-"""How a source or some files were understood, in words and in examples."""
+"""What `check` reports: how a source or some files were understood, with clips to draw."""
 
 import collections
 import contextlib

@@ -1,4 +1,4 @@
-"""Batches of prepared clips that are few enough to hold. They spare the import of TensorFlow."""
+"""Holds a small prepared dataset in memory, so that its batches need no TensorFlow."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Finds how one dataset's joints, axes, units and position become another model's."""
+"""Works out a retargeting: from a dataset's joints, axes, units and position to a network's."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""Opens what a recipe learns from: clips, or untrimmed recordings."""
+"""Opens a recipe's dataset, as clips or as untrimmed recordings."""
 
 from collections.abc import Collection
 from pathlib import Path

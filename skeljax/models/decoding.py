@@ -14,7 +14,7 @@ from skeljax.core.events import LOST, Event, Timeline
 
 Probabilities = Float[np.ndarray, "*people T classes"]  # all zero where nobody is seen
 Active = Bool[np.ndarray, "*people T classes"]
-LONGEST = 24  # the greatest least duration, which bounds the delay
+LONGEST = 24  # frames: the cap on a class's least duration, which bounds the delay
 # The candidates. Where validation cannot tell them apart, the earlier one is kept.
 _CHOICES = {
     "smoothing": (2, 0, 4, 7),
@@ -27,7 +27,7 @@ _WORTHWHILE = 0.5  # actions by which a candidate has to be better
 
 @dataclasses.dataclass(frozen=True)
 class Decoding:
-    """Lengths are in frames."""
+    """The rules that turn probabilities into labels. Lengths are in frames."""
 
     smoothing: int  # probabilities are averaged over so many frames on either side
     threshold: float  # the least probability of an action
@@ -36,6 +36,7 @@ class Decoding:
 
     @classmethod
     def plain(cls, classes: int) -> "Decoding":
+        """A threshold alone, without smoothing or least durations."""
         return cls(0, 0.5, (1,) * classes, 0)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -53,6 +54,7 @@ class Decoding:
 
     @property
     def reach(self) -> int:
+        """The frames on either side that a frame's label can depend on."""
         return max(self.smoothing, LOST) + max(self.least) - 1 + self.gap
 
     def __call__(self, probabilities: Probabilities, overlapping: bool) -> Active:

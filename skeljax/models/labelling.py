@@ -28,7 +28,7 @@ MOST_PACE = 16  # the factor by which a frame rate may differ from that of train
 
 
 class Framing(NamedTuple):
-    """A window, in frames of the recording."""
+    """A window's lengths: the block that it labels, and the frames of context on either side."""
 
     before: int
     block: int
@@ -44,6 +44,8 @@ class Framing(NamedTuple):
 
 
 class Labels(NamedTuple):
+    """The final scores and labels of some consecutive frames."""
+
     start: int  # the place of the first frame in the recording
     probabilities: Float[np.ndarray, "people T classes"]  # all zero where nobody is seen
     active: Bool[np.ndarray, "people T classes"]

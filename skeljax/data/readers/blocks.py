@@ -42,6 +42,8 @@ class Cells(NamedTuple):
 
 
 class Block(NamedTuple):
+    """Consecutive rows, with their columns of numbers in `values` and those of text in `keys`."""
+
     lines: Int[np.ndarray, " N"]
     places: Int[np.ndarray, " N"]  # among the table's rows, the empty ones too
     values: Float[np.ndarray, "N K"]  # NaN for an empty cell

@@ -1,6 +1,6 @@
-"""The one description of a table of poses: which column holds which value of whose joint.
+"""Works out which body, joint and axis each column of a table of poses holds.
 
-It is always worked out from headings. Where a file has none that say so, `description` makes them.
+It goes by the headings alone. Where a file has no useful ones, `description` makes them first.
 """
 
 import dataclasses
@@ -77,6 +77,8 @@ class Selection(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
+    """What each column of a table holds."""
+
     values: Sequence[Value | None]  # None for a column that is no joint's
 
     @classmethod

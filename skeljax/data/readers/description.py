@@ -70,6 +70,7 @@ def headings(description: str) -> tuple[str, ...]:
 
 
 def renamed(header: Sequence[str], description: str) -> list[str]:
+    """The header with the new names that a description gives, if it gives any."""
     if not (names := _renames(description)):
         return list(header)
     found = []

@@ -1,4 +1,4 @@
-"""HDF5 files, which are DeepLabCut's or SLEAP's."""
+"""Tells DeepLabCut's HDF5 files from SLEAP's, and hands each to its reader."""
 
 import dataclasses
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Opens an HDF5 file, unless its library would read other files, fill the memory, or never end."""
+"""Opens HDF5 safely. It refuses a file that links to others, expands hugely or would hang h5py."""
 
 import mmap
 import re

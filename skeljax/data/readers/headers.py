@@ -28,6 +28,8 @@ _SAMPLED = 200  # rows that decide what unnamed columns are
 
 
 class PoseTable(NamedTuple):
+    """A table of poses whose columns are known, and whose rows are yet to be read."""
+
     table: Table  # whose header has a heading for each column
     columns: Columns
     clocks: Clocks

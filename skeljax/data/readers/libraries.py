@@ -1,4 +1,4 @@
-"""What the readers that call a format's own library share."""
+"""Errors and warnings of the libraries that read a format for us, such as h5py and ezc3d."""
 
 import contextlib
 import warnings
@@ -9,7 +9,7 @@ from skeljax.errors import UserError
 
 @contextlib.contextmanager
 def reading_as(kind: str, extra: str = "") -> Iterator[None]:
-    """Blames the file for whatever a library raises. `extra` is the one that installs it."""
+    """Turns whatever a library raises into a `UserError`. `extra` installs that library."""
     try:
         yield
     except UserError:

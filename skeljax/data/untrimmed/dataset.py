@@ -1,4 +1,4 @@
-"""Recordings as a dataset, whose "clips" are evenly spaced places to draw a stretch from."""
+"""Recordings as a dataset. Its examples are stretches of frames around evenly spaced places."""
 
 import dataclasses
 import hashlib
@@ -14,7 +14,7 @@ from skeljax.core.events import Event, as_mask, within
 from skeljax.data.dataset import Dataset
 from skeljax.data.untrimmed.store import BLOCK, Store, Track
 
-SLIP = 0.25  # of the shorter action: less overlap than this is a labeller's imprecision
+IMPRECISION = 0.25  # of the shorter action: a smaller overlap is only an inexact boundary
 
 
 class Stretches(NamedTuple):
@@ -132,12 +132,12 @@ def recordings(
 
 
 def _overlap(events: Sequence[Event]) -> bool:
-    """Whether an action lies inside another, or shares more than a `SLIP` with it."""
+    """Whether an action lies inside another, or shares more than `IMPRECISION` with it."""
     earlier = Event(0, 0, 0)
     for event in events:
         shorter = min(earlier.end - earlier.start, event.end - event.start)
         shared, is_inside = min(earlier.end, event.end) - event.start, event.end <= earlier.end
-        if is_inside or shared > max(SLIP * shorter, 1):
+        if is_inside or shared > max(IMPRECISION * shorter, 1):
             return True
         earlier = event
     return False

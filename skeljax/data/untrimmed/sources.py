@@ -1,4 +1,4 @@
-"""How labelled recordings describe themselves, and how their labels become events."""
+"""Labelled recordings before they are read, and how their labels become events."""
 
 import dataclasses
 import hashlib
@@ -95,7 +95,10 @@ class Pass:
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
-    """Prepared recordings are reused while `name`, `files`, `version` and the settings stay."""
+    """A dataset's recordings, which are to untrimmed data what a `Catalogue` is to clips.
+
+    Prepared recordings are reused while `name`, `files`, `version` and the settings stay.
+    """
 
     name: str
     files: Sequence[SourceFile]  # everything that the recordings and their labels depend on

@@ -1,4 +1,4 @@
-"""Which recordings are tested, and which choose the decoding. A lone one is split in time."""
+"""Splits recordings for training, validation and the test. A lone one is split in time."""
 
 import collections
 import itertools

@@ -52,6 +52,7 @@ class Shot(NamedTuple):
 
 
 def chosen(reading: Reading) -> type[Estimator]:
+    """The class that the setting `estimator` names."""
     return extensions.find("estimator", reading.estimator, {"mediapipe": Landmarker})
 
 
@@ -70,6 +71,7 @@ def identity(reading: Reading) -> str:
 
 @contextlib.contextmanager
 def started(reading: Reading) -> Iterator[Estimator]:
+    """A new instance of the chosen estimator, which is closed afterwards."""
     estimator = chosen(reading)(_weights(reading), reading.pose_people, dimensions(reading))
     try:
         yield estimator
@@ -79,6 +81,7 @@ def started(reading: Reading) -> Iterator[Estimator]:
 
 
 def shots(frames: Iterable[Frame]) -> Iterator[Shot]:
+    """The frames as pictures. A frame that is repeated to keep the rate is given only once."""
     for frame, same in itertools.groupby(frames):
         yield Shot(frame.picture(LONGEST_SIDE), frame.size, sum(1 for _ in same))
 

@@ -33,13 +33,13 @@ MOSTLY_MISSED = 0.25  # of the frames show somebody, at most
 
 
 @dataclasses.dataclass(frozen=True)
-class Stored:
+class CachedPoses:
     """The folder of one video's poses. It is named by content, so a video may move."""
 
     folder: Path
 
     @classmethod
-    def of(cls, path: Path, reading: Reading) -> "Stored":
+    def of(cls, path: Path, reading: Reading) -> "CachedPoses":
         method = estimators.identity(reading), estimators.dimensions(reading), reading.pose_people
         key = FORMAT_VERSION, PIECE_FRAMES, method, estimators.digest(path)
         name = hashlib.sha256(repr(key).encode()).hexdigest()
@@ -87,7 +87,7 @@ class Stored:
 class _Job:
     """Hands out the pieces that a video still lacks, to any number of threads."""
 
-    def __init__(self, video: Video, stored: Stored):
+    def __init__(self, video: Video, stored: CachedPoses):
         self.video, self.stored = video, stored
         self.damage: UserError | None = None
         self._pieces, self._lock = self._missing(), threading.Lock()
@@ -115,7 +115,7 @@ class _Job:
             self.stored.save_summary(self.video.fps, pieces)
 
 
-def extract(paths: Sequence[Path], reading: Reading) -> dict[Path, Stored | UserError]:
+def extract(paths: Sequence[Path], reading: Reading) -> dict[Path, CachedPoses | UserError]:
     """Gives each video's poses, or why it cannot be read. Those errors leave out its name.
 
     What would stop all videos alike, such as missing weights, is raised.
@@ -136,11 +136,11 @@ def extract(paths: Sequence[Path], reading: Reading) -> dict[Path, Stored | User
     }
 
 
-def _plan(path: Path, reading: Reading) -> Stored | _Job | UserError:
+def _plan(path: Path, reading: Reading) -> CachedPoses | _Job | UserError:
     if not path.is_file():
         return UserError("no such file.")
     try:
-        stored = Stored.of(path, reading)
+        stored = CachedPoses.of(path, reading)
         return stored if stored.is_whole() else _Job(Video.open(path), stored)
     except UserError as error:
         return error
