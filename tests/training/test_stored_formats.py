@@ -10,14 +10,15 @@ import skeljax
 from skeljax import report
 from skeljax.errors import UserError
 from skeljax.storage.workdir import WorkDirectory, load_scores
-from tests.fixtures.write import LONGER
+from tests.fixtures.write import LONGER, answers
 from tests.training import small
 
-pytestmark = pytest.mark.parametrize("name", ["format1", "format2"])
+every_format = pytest.mark.parametrize("name", ["format1", "format2"])
 FIXTURES = small.ROOT / "tests" / "fixtures"
 COMMANDS = {"format1": LONGER | {"schedule.optimiser": None}, "format2": LONGER}
 
 
+@every_format
 def test_a_stored_model_gives_the_stored_probabilities(name):
     expected = json.loads((FIXTURES / name / "probabilities.json").read_text())
     fused, workdir = np.mean(list(expected.values()), 0), FIXTURES / name / "work"
@@ -28,6 +29,7 @@ def test_a_stored_model_gives_the_stored_probabilities(name):
     np.testing.assert_allclose(scores.probabilities[scores.ids == "5"][0], fused[5], atol=1e-4)
 
 
+@every_format
 def test_a_stored_checkpoint_is_continued(name, tmp_path, capsys):
     workdir = WorkDirectory(shutil.copytree(FIXTURES / name / "work", tmp_path / "work"))
     shutil.rmtree(workdir.run("gcn").model)
@@ -38,6 +40,7 @@ def test_a_stored_checkpoint_is_continued(name, tmp_path, capsys):
     small.assert_same_weights(workdir.path, FIXTURES / name / "work", 0.02, ["gcn"])
 
 
+@every_format
 def test_a_stored_directory_refuses_another_command_and_is_reported(name, tmp_path):
     workdir = shutil.copytree(FIXTURES / name / "work", tmp_path / "work")
     for change in ({"seed": 1}, {"inputs.scale": False}, {"reading.repair": name == "format1"}):
@@ -45,3 +48,9 @@ def test_a_stored_directory_refuses_another_command_and_is_reported(name, tmp_pa
             small.trainer(workdir, COMMANDS[name] | change)
     report.main([f"--workdir={workdir}"])
     assert "19 test clips" in (workdir / "report.html").read_text()
+
+
+def test_stored_models_of_transfer_and_segmentation_give_the_stored_answers():
+    expected = json.loads((FIXTURES / "format2/answers.json").read_text())
+    for kind, found in answers(FIXTURES / "format2").items():
+        np.testing.assert_allclose(found, expected[kind], atol=1e-4)
