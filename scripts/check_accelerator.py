@@ -29,13 +29,16 @@ def cases() -> list[str]:
 
     from skeljax.models.backbones import BACKBONES
 
+    def named(program: str) -> str:
+        return f"{program}-{'motiongcn' if program == 'segment' else MAIN}"
+
     models = (*BACKBONES, SECOND)
     on_h100s = [f"{p}-{m}-{n}" for p in ("train", "infer") for m in models for n in (1, 8)]
     for program in PROGRAMS:  # EM iterates on one device.
-        on_h100s += [f"{program}-{MAIN}-{n}" for n in ((1,) if "em_" in program else (1, 8))]
+        on_h100s += [f"{named(program)}-{n}" for n in ((1,) if "em_" in program else (1, 8))]
     main = (f"train-{MAIN}", f"train-{SECOND}", f"infer-{MAIN}")
     on_others = [f"{case}-{card}" for case in main for card in ("a100", "t4")]
-    on_tpus = [f"{program}-{MAIN}-tpu" for program in PROGRAMS] + [f"train-{SECOND}-tpu"]
+    on_tpus = [f"{named(program)}-tpu" for program in PROGRAMS] + [f"train-{SECOND}-tpu"]
     return [*dict.fromkeys(on_h100s), *on_others, *on_tpus]
 
 

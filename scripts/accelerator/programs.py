@@ -1,5 +1,6 @@
 """The library's own jitted functions, with the shapes of the default job on NTU-60."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 
 from skeljax.core.clip import Batch, ClipShape
+from skeljax.data.untrimmed.dataset import Stretches
 from skeljax.fisher import fitting, gmm
 from skeljax.models import scoring
 from skeljax.models.preprocessing import fixed_views
@@ -17,6 +19,7 @@ from skeljax.models.weights import part, weights_of
 from skeljax.recipes.config import load_config
 from skeljax.recipes.resolution import resolve
 from skeljax.runtime.hardware import SPLIT, WHOLE, Hardware
+from skeljax.settings import Fisher
 from skeljax.settings.recipe import Run
 from skeljax.settings.spec import Spec, Trained
 from skeljax.skeleton import load_skeleton
@@ -42,6 +45,10 @@ def trace(name: str, model: str, hardware: Hardware) -> jax.stages.Traced:
     )
     gcn, tefv = resolve(load_config(RECIPE, {"backbone": backbone} | modules), TRAINING_CLIPS).runs
     run = gcn if name in ("train", "infer", "predict") else tefv
+    if name == "parts":
+        run = dataclasses.replace(tefv, fisher=Fisher(kind="parts"))
+    if name == "segment":
+        (run,) = resolve(load_config("configs/segment.py:custom,large", {}), TRAINING_CLIPS).runs
     function, whole, split = PROGRAMS[name](run, hardware)
 
     def placed(tree: Any, spec: Any) -> Any:
@@ -83,6 +90,17 @@ def train(run: Run, hardware: Hardware) -> Program:
         examples = _array(clips, jax.eval_shape(model.vectors, _maps(model, hardware)).shape[1])
     targets = Targets(_array(clips, dtype=np.int32), _array(clips))
     return step.update, (state, _array(2, dtype=np.uint32)), (examples, targets)
+
+
+def segment(run: Run, hardware: Hardware) -> Program:
+    """The training step of the frame-wise model, which has a backbone of its own."""
+    task, clips, frames = task_of(run, hardware), run.schedule.batch_size, SHAPE.max_frames
+    spec = Spec(SHAPE, CLASSES, inputs=run.inputs, network=run.network, head=task.head)
+    model = Recogniser(dataclasses.replace(spec, segmentation=run.segmentation))
+    step = TrainStep(model, task, 10_000, clips * SHAPE.slots)
+    examples = Stretches(_batch(clips), _array(clips, frames, len(CLASSES), dtype=bool))
+    whole = step.initial(weights_of(model)), _array(2, dtype=np.uint32)
+    return step.update, whole, (examples, _array(clips, *model.head.questions))
 
 
 def infer(run: Run, hardware: Hardware, clips: int = TRAINING_CLIPS) -> Program:
@@ -132,7 +150,9 @@ PROGRAMS: dict[str, Callable[[Run, Hardware], Program]] = {
     "predict": functools.partial(infer, clips=1),
     "classify": functools.partial(from_maps, output="probabilities"),
     "encode": functools.partial(from_maps, output="vectors"),
+    "parts": functools.partial(from_maps, output="probabilities"),
     "head": train,
+    "segment": segment,
     "moments": moments,
     "em_seed": seed,
     "em_expect": expect,

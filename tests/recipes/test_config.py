@@ -50,6 +50,7 @@ def test_the_papers_recipes():
 def test_overrides_are_read_in_the_type_of_the_setting():
     overrides = {
         "schedule.learning_rate": "1",
+        "schedule.epochs": "6",
         "schedule.milestones": "(3, 5)",
         "augmentation.rotate": "0,1,0.5",
         "streams": "joint,bone",
@@ -102,7 +103,7 @@ def test_a_stream_may_name_its_backbone():
         ("best.py", {"backbone": "stgcn"}, "every stream names its own"),
         ("tefv.py:sbu,paper", {"augmentation.crop": 0.5}, "not resampled with inputs.timing=pad"),
         ("tefv.py", {"inputs.timing": "pad", "inputs.views": 3}, "inputs.views would do nothing"),
-        ("tefv.py", {"schedule.milestones": "5,6"}, "ends after 6 epochs"),
+        ("tefv.py", {"schedule.milestones": "2,3"}, "ends after 3 epochs"),
         ("tefv.py", {"head.milestones": "50"}, "head.milestones would do nothing"),
         ("tefv.py", {"reading.scale": 0.001}, "removes the units"),
         ("tefv.py", {"head.norm_group": 8}, "no batch statistics"),
