@@ -6,7 +6,6 @@ python -m skeljax.check take.csv --config.reading.columns='time_ms,25*xyz-'
 It takes the settings of `train`, and reads the source as --config=configs/tefv.py:custom does.
 """
 
-import sys
 from pathlib import Path
 
 from skeljax import cli
@@ -20,8 +19,7 @@ def main(argv: cli.Arguments = None) -> None:
     options.add_argument(
         "--output", type=Path, default=Path("runs/check.png"), help="default: %(default)s"
     )
-    words = ["--config=configs/tefv.py:custom", *(sys.argv[1:] if argv is None else argv)]
-    arguments, overrides = cli.parse_with_config(options, words)
+    arguments, overrides = cli.parse_with_config(options, argv, "configs/tefv.py:custom")
     if arguments.files and arguments.source:
         raise UserError("Give either files or --source.")
     if arguments.output.suffix.lower() != ".png":

@@ -157,12 +157,16 @@ def test_the_tutorials_commands(tmp_path, monkeypatch, capsys):
     for label, name in enumerate(["squat", "wave", "ÿoga"]):
         for take in range(20):
             save_csv(
-                tmp_path / f"clips/{name}/anna_{take:02}.csv", gesture(label, 3 * take + label)
+                tmp_path / f"videos/{name}/anna_{take:02}.csv", gesture(label, 3 * take + label)
             )
-    save_csv(tmp_path / "new.csv", gesture(1, 99))
+    for name in ("new.csv", "workout.csv"):
+        save_csv(tmp_path / name, gesture(1, 99))
+    # Pose files stand in for its videos, as it allows.
     text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
-    for command, rest in re.findall(r"^python -m skeljax\.(\w+) (.*)$", text, re.MULTILINE):
-        run(command, *shlex.split(rest), *FLAGS * (command == "train"))
+    text = re.sub(r"(--output=\w+)\.mp4", r"\1.gif", text).replace(".mp4", ".csv")
+    text = text.replace("=more", "=videos").replace("=WEIGHTS", "=runs/mine")
+    for command, rest in re.findall(r"^skeljax (\w+) (?!.*--camera)(.*)$", text, re.MULTILINE):
+        run(command, *shlex.split(rest), *FLAGS * ("tefv.py" in rest))
     assert re.search(r"new\.csv\s+wave", capsys.readouterr().out)
     assert all((tmp_path / made).exists() for made in ("wave.gif", "runs/mine/report.html"))
     assert results_in(tmp_path / "runs/tuned")["fused"]["top1"] >= 0.9

@@ -89,7 +89,7 @@ def test_a_checkpoint_alone_imports_nothing(folder, monkeypatch):
         skeljax.load("runs/pair")
     with pytest.raises(UserError, match=r"no backbone 'pairnet'.*--extension=FILE\.py"):
         run("evaluate", "--workdir=runs/pair")
-    assert not [name for name in sys.modules if name.endswith("mine")]
+    assert not [name for name in sys.modules if re.search(r"(^|[._])mine$", name)]
 
 
 def test_an_entry_point_is_found(folder, tmp_path, monkeypatch, capsys):

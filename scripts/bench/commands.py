@@ -66,7 +66,7 @@ def command_rows(many: int = MANY, training: Sequence[str] = ()) -> Iterator[Row
 
         workdir, model = f"--workdir={work}", f"--model={work}"
         first = "train", "--config=configs/tefv.py", workdir, *training
-        yield row("`train` on `demo`, the README's first command", *first, limit=30)
+        yield row("`train` on `demo`", *first, limit=30)
         yield row("`train --help`", "train", "--help", limit=1)
         yield row("`predict`, one file", "predict", model, files[0])
         yield row("`predict`, one file again", "predict", model, files[0], limit=5)

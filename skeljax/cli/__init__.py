@@ -29,7 +29,7 @@ def parser(command: str, description: str | None) -> argparse.ArgumentParser:
             action=_AddExtension,
             default=argparse.SUPPRESS,
             metavar="FILE.py",
-            help="a file or module with your own backbones, tasks or losses; it may be repeated",
+            help="a file or module with your own backbones, losses and so on; it may be repeated",
         )
     return options
 
@@ -68,14 +68,15 @@ def start(arguments: argparse.Namespace) -> None:
 
 
 def parse_with_config(
-    options: argparse.ArgumentParser, argv: Arguments
+    options: argparse.ArgumentParser, argv: Arguments, default: str | None = None
 ) -> tuple[argparse.Namespace, dict[str, str]]:
     """Adds --config and --source, and gives the arguments and the --config.KEY=VALUE overrides."""
     from skeljax.cli import reference
 
     options.add_argument(
         "--config",
-        required=True,
+        required=not default,
+        default=default,
         metavar="FILE[:DATASET[,paper]]",
         help="a config and a dataset from the lists below; paper selects the publication's recipe",
     )

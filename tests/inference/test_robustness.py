@@ -122,7 +122,7 @@ def test_times_are_the_files_own(capsys):
 
 def test_show_draws_the_repaired_clip_on_the_stated_axes(monkeypatch):
     drawn = []
-    monkeypatch.setattr(animation, "gif", lambda clip, *_: drawn.append(clip) or b"")
+    monkeypatch.setattr(animation, "gif", lambda clip, *_, **__: drawn.append(clip) or b"")
     np.save("yx.npy", np.pad(person(6)[..., [1, 0, 2]], [(0, 0), (0, 9), (0, 0), (0, 0)]))
     for words in (["--skeleton=coco17"], ["--model=tiny"]):
         show.main(["yx.npy", "--output=a.gif", "--axes=y,x", *words])

@@ -35,7 +35,7 @@ def study(source, tmp_path, monkeypatch):
         run("study", "repeat", config, f"--source={source}", f"--workdir={tmp_path}", *words)
         return json.loads((tmp_path / "study.json").read_text())
 
-    monkeypatch.setattr(Trainer, "_program", lambda self, run: None)
+    monkeypatch.setattr(Trainer, "_program", lambda *_: None)
     monkeypatch.setattr(Trainer, "train", train)
     return study
 
