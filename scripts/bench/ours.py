@@ -119,8 +119,14 @@ def matrix_product(size: int) -> Callable[[], Any]:
 
 
 def copy(size: int) -> Callable[[], Any]:
-    x = jax.numpy.ones(size // 4, "float32")
-    return lambda: (-x).block_until_ready()
+    """In place, since fresh pages would take most of the time."""
+    x, negate = jax.numpy.ones(size // 4, "float32"), jax.jit(jax.numpy.negative, donate_argnums=0)
+
+    def again() -> None:
+        nonlocal x
+        x = negate(x).block_until_ready()
+
+    return again
 
 
 def device_peak() -> int:
