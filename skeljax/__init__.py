@@ -26,7 +26,7 @@ def load(
 
     Args:
         path: A work directory, for its fused result, or one run in it.
-        dtype: float32, or bfloat16 for speed on an accelerator.
+        dtype: float32; or for speed, bfloat16 on an accelerator and mixed on a CPU.
         extensions: The files or modules that define its backbone or head, if they are your own.
         **reading: `columns` for tables, and `estimator`, `pose_model` or `pose_people` for videos,
             if not as in training.
