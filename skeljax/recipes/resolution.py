@@ -10,8 +10,8 @@ from skeljax.models.backbone import settings_class
 from skeljax.models.backbones import BACKBONES, find_backbone
 from skeljax.models.streams import STREAMS
 from skeljax.presets import all_settings
+from skeljax.recipes.checks import check_job, check_run, check_segmentation
 from skeljax.recipes.config import CHOSEN_WITH_THE_CONFIG, Config, load_config
-from skeljax.recipes.segmenting import segmentation_mistakes
 from skeljax.settings import GROUPS, Fisher, Job, Network, Schedule, segmentation
 from skeljax.settings.fields import Setting, settings_of
 from skeljax.settings.idle import idle_settings, without_idle
@@ -71,7 +71,7 @@ class _Reader:
         self.read_for_run -= {"backbone", "task", "losses", "precision"}  # until a run takes them
         self.runs: list[Run] = []
         self.fused: dict[str, float] = {}
-        _check(self.job, self.values["dataset"])
+        check_job(self.job, self.values["dataset"])
         self.reading = self.group("reading", taken=self.reused("reading", *_OF_A_MODEL))
         for index, entry in enumerate(self.job.streams):
             self.add_stream(entry, self.job.fusion[index] if self.job.fusion else 1.0)
@@ -218,7 +218,7 @@ class _Reader:
             )
         if job.task == segmentation.TASK:
             base = dataclasses.replace(base, segmentation=self.group("segmentation", gcn))
-            _refuse(segmentation_mistakes(job, base, self.reading))
+            check_segmentation(job, base, self.reading)
         self.add(base, "" if job.reuse else "tuning" if job.transfer else "schedule", gcn)
         self.fused[gcn] = weight
         if job.tefv:
@@ -284,7 +284,7 @@ class _Reader:
             run = dataclasses.replace(run, schedule=self.schedule(group, stream))
         if self.clips:
             run = dataclasses.replace(run, schedule=run.schedule.sized_for(self.clips))
-        _check_run(run)
+        check_run(run)
         idle = {
             self.key(name.replace("schedule.", f"{group}."), stream): reason
             for name, (_, reason) in idle_settings(run).items()
@@ -293,50 +293,6 @@ class _Reader:
         self.used |= self.read_for_run - idle.keys()
         self.read_for_run = set()
         self.runs.append(without_idle(run))
-
-
-def _check(job: Job, dataset: str) -> None:
-    streams, fusion, origin = job.streams, job.fusion, job.start_from or job.reuse
-    _refuse(
-        {
-            "streams must name at least one stream, and each once": not streams
-            or len(set(streams)) < len(streams),
-            "fusion needs one weight for each stream, not all zero": fusion
-            and (len(fusion) != len(streams) or not any(fusion)),
-            "losses must name at least one loss": not job.losses,
-            "tune needs tefv": job.tune and not job.tefv,
-            "transfer takes one stream and tefv, and no reuse": job.transfer
-            and (job.reuse or len(streams) > 1 or not job.tefv),
-            "reuse takes one stream, and no start_from": job.reuse
-            and (job.start_from or len(streams) > 1),
-            "start_from or reuse brings its own backbone, so streams cannot name one": origin
-            and ":" in "".join(streams),
-            "fold applies only to sbu and custom": job.fold != 1
-            and dataset not in ("sbu", "custom"),
-        }
-    )
-
-
-def _check_run(run: Run) -> None:
-    inputs, window = run.inputs, run.augmentation.window
-    _refuse(
-        {
-            "augmentation.rotate takes three angles": len(run.augmentation.rotate) != 3,
-            "network.depths needs at least one stage": run.network.options.get("depths") == (),
-            "augmentation.window needs padded or looped inputs of at least its length": window
-            and (inputs.timing not in ("pad", "hold", "loop") or window > inputs.frames),
-            "tune cannot be used with augmentation.window": window and run.fisher,
-            "tune trains through a head of fisher.kind=paper only": run.fisher
-            and (run.fisher.kind == "parts") != (run.task == "ridge"),
-            "fisher.scales needs at least one number": run.fisher and not run.fisher.scales,
-        }
-    )
-
-
-def _refuse(mistakes: dict[str, Any]) -> None:
-    for message, made in mistakes.items():
-        if made:
-            raise UserError(f"The setting {message}.")
 
 
 def default_workdir(config: Config, repeated: bool = False) -> Path:
